@@ -1,0 +1,1 @@
+"""Benchmarks and experiments, for maintainers."""
