@@ -1,0 +1,83 @@
+"""Decoding for the metric: pick the proposals that add the most expected recall."""
+
+import numpy as np
+
+from pipeline.segments.core import Array, Segments
+from pipeline.segments.overlap import iou
+
+_TIE = 1e-6
+
+
+class Hypotheses:
+    """Scored guesses at where actions lie, with the tIoU thresholds that each pair meets."""
+
+    def __init__(self, segments: Segments, thresholds: Array) -> None:
+        self.segments = segments[np.argsort(segments.bounds.sum(axis=1), kind="stable")]
+        bounds, count = self.segments.bounds, len(segments)
+        # tIoU >= t keeps two centres within (1 - t) / 2t of either length, so pairs are few.
+        lowest = thresholds[0] - _TIE
+        centres, reach = bounds.mean(axis=1), self.segments.lengths * (1 - lowest) / (2 * lowest)
+        firsts = np.searchsorted(centres, centres - reach)
+        sizes = np.searchsorted(centres, centres + reach, side="right") - firsts
+        offsets = np.cumsum(sizes) - sizes
+        others = np.arange(sizes.sum()) - np.repeat(offsets - firsts, sizes)
+        overlaps = iou(np.repeat(bounds, sizes, axis=0), bounds.take(others, axis=0))
+        close = np.flatnonzero(overlaps >= lowest)
+        # Rounding decides an exact tie with a threshold, so a tie counts as half.
+        steps = np.sort(np.concatenate([thresholds - _TIE, thresholds + _TIE]))
+        met = np.searchsorted(steps, overlaps[close], side="right") / len(steps)
+        # Hypothesis i pairs with _others[_rows[i]:_rows[i + 1]], itself included.
+        self._rows = np.append(np.searchsorted(close, offsets), len(close))
+        self._others, self._met = others[close], met
+        self._count = count
+
+    def _pooled(self, values: Array, combine: np.ufunc = np.add) -> Array:
+        """`values` combined over each hypothesis's neighbours."""
+        return combine.reduceat(values[self._others], self._rows[:-1]) if self._count else values
+
+    def weights(self, sharpness: float, confidence: float, calibrated: bool = False) -> Array:
+        """How likely each hypothesis is: its share of its neighbourhood, times that one's odds.
+
+        Probabilities add up to a neighbourhood's odds; of other scores, only the peak tells.
+        """
+        scores = np.maximum(self.segments.scores, 1e-30)
+        sharpened = scores**sharpness
+        share = sharpened / self._pooled(sharpened)
+        return share * self._pooled(scores, np.add if calibrated else np.maximum) ** confidence
+
+    def _gains(self, weights: Array, covered: Array, first: int, last: int) -> Array:
+        pairs = slice(self._rows[first], self._rows[last])
+        others = self._others[pairs]
+        added = np.maximum(self._met[pairs] - covered[others], 0) * weights[others]
+        return np.add.reduceat(added, self._rows[first:last] - self._rows[first])
+
+    def alone(self, weights: Array) -> Segments:
+        """Every hypothesis, scored by the recall that it would earn as the only proposal."""
+        if not self._count:
+            return self.segments
+        return self.segments.rescored(self._gains(weights, np.zeros(self._count), 0, self._count))
+
+    def pick(self, weights: Array, keep: int) -> Segments:
+        """Up to `keep` proposals, each scored by what it adds to those before it."""
+        gains, covered = self.alone(weights).scores.copy(), np.zeros(self._count)
+        stale = np.zeros(self._count, bool)
+        picks: list[int] = []
+        picked_gains = []
+        while len(picks) < min(keep, self._count):
+            best = int(gains.argmax())
+            pairs = slice(self._rows[best], self._rows[best + 1])
+            others = self._others[pairs]
+            if stale[best]:
+                # Gains only fall, so a stale one is an upper bound until it comes out on top.
+                first, last = max(best - 24, 0), min(best + 25, self._count)
+                gains[first:last] = self._gains(weights, covered, first, last)
+                stale[first:last] = False
+                continue
+            if gains[best] <= 0:
+                break
+            picks.append(best)
+            picked_gains.append(gains[best])
+            covered[others] = np.maximum(covered[others], self._met[pairs])
+            touched = self._others[self._rows[others[0]] : self._rows[others[-1] + 1]]
+            stale[touched.min() : touched.max() + 1] = True
+        return self.segments[np.array(picks, int)].rescored(np.array(picked_gains))
