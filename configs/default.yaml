@@ -1,0 +1,1 @@
+# The recipe to enter with. It is the defaults of pipeline/config.py, unchanged.

@@ -1,0 +1,11 @@
+# The contest's twelfth place: windows that keep actions whole, a dual-branch TEM, DIoU soft-NMS.
+recipe: stock
+windows:
+  rule: grouped
+  train_stride: null
+  test_stride: null
+network:
+  tem: dual
+decode:
+  overlap: diou
+  per_video: false

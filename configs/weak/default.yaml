@@ -1,0 +1,1 @@
+# Sized to your data. It is the defaults of pipeline/weak/settings.py, unchanged.

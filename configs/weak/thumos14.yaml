@@ -1,0 +1,18 @@
+# The paper's settings for THUMOS14, with its code's decoding and scoring conventions.
+fps: 1.5625 # one I3D snippet for every 16 frames at 25 fps
+frames_per_snippet: 1
+seed: 2
+network:
+  hidden: 2048
+  dropout: 0.6
+  normalize: none
+train:
+  epochs: 180
+  steps_per_epoch: 20
+  learning_rate: 0.00005
+  schedule: steps
+decode:
+  convention: published
+  class_threshold: 0.1
+  thresholds: [0.001, 0.039, 20]
+  overlap_limit: 0.45

@@ -1,0 +1,275 @@
+"""Typed settings. The defaults here are the default recipe; configs/ holds what differs."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from pipeline.errors import UserError
+from pipeline.formats import files
+from pipeline.segments import Array
+from pipeline.segments.recall import tiou_thresholds
+
+
+def _as_list(value: Any) -> Any:
+    return re.findall(r"[^\[\],\s]+", value) if isinstance(value, str) else value
+
+
+Listed = BeforeValidator(_as_list)
+Count = Annotated[int, Field(ge=1, le=10**7)]
+Size = Annotated[int, Field(ge=1, le=4096)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Windows(Section):
+    """How videos are cut. Lengths are in steps of the grid; null means sized from the data."""
+
+    rule: Literal["random", "grouped", "sliding", "whole"] = "random"
+    length: Annotated[int, Field(ge=4, le=1024)] | None = None
+    durations: Annotated[int, Field(ge=2, le=512)] | None = None
+    frames_per_step: Size | None = None
+    train_stride: Size | None = None
+    test_stride: Size | None = None
+    seamless: bool = True
+
+
+class Network(Section):
+    base: Literal["dilated", "stock"] = "dilated"
+    tem: Literal["dual", "stock"] = "dual"
+    hidden: Annotated[int, Field(ge=8, le=4096, multiple_of=4)] = 64
+    dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Listed] = (1, 2, 4, 8, 16)
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    match_channels: Size = 32
+    match_samples: Annotated[int, Field(ge=1, le=64)] = 16
+    match_hidden: Size = 24
+    map_channels: Size = 16
+    map_convs: Annotated[int, Field(ge=0, le=4)] = 0
+    duration_codes: Annotated[int, Field(ge=1, le=64)] = 8
+    score: Literal["joint", "product"] = "joint"
+    normalize: Literal["dataset", "video", "none"] = "dataset"
+    classes: bool = True
+
+
+class Optimizer(Section):
+    """What the one training loop reads, for every model."""
+
+    method: Literal["adamw", "adam", "momentum"] = "adamw"
+    epochs: Annotated[int, Field(ge=0, le=100_000)] = 5
+    batch_size: Size = 8
+    learning_rate: Positive = 2e-3
+    schedule: Literal["cosine", "steps"] = "cosine"
+    drop_after_steps: Annotated[tuple[Count, ...], Listed] = ()
+    epoch_factors: Annotated[tuple[Positive, ...], Listed] = (1.0,)
+    weight_decay: NonNegative = 0.5
+    beta2: Annotated[float, Field(gt=0, lt=1)] = 0.99
+    clip_norm: Positive | None = 2.0
+    patience: Count | None = None
+    mixed_precision: bool = False
+
+
+class Train(Optimizer):
+    steps_per_epoch: Count | None = None
+    feature_noise: NonNegative = 0.3
+    stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
+    initial_weights: Path | None = None
+
+
+class Decode(Section):
+    method: Literal["auto", "expected_recall", "soft_nms"] = "auto"
+    sharpness: Annotated[float, Field(gt=0, le=10)] = 1.5
+    confidence: Annotated[float, Field(ge=0, le=10)] = 1.0
+    calibrated: bool = True
+    row_sharing: Share = 0.5
+    overlap: Literal["diou", "iou"] = "diou"
+    limits: Annotated[tuple[Share, Share], Listed] = (0.55, 0.9)
+    decay: Positive = 0.4
+    per_window: bool = False
+    per_video: bool = True
+
+
+class Extract(Section):
+    backbone: Literal["resnet18", "resnet50"] = "resnet50"
+    weights: str | None = None
+    model: Path | None = None
+    size: Annotated[int, Field(ge=32, le=2048)] = 224
+    crop: bool = False
+
+
+class Common(Section):
+    """Settings that all three models have."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|gpu(:\d+)?)$")] = "auto"
+    validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    group_pattern: str | None = None
+    visualdl: bool = False
+
+    @field_validator("group_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression ({error})") from error
+        return pattern
+
+    def pick(self, keys: Sequence[str]) -> dict[str, Any]:
+        """The named settings, which may be dotted, as plain JSON values."""
+        picked = {}
+        for key in keys:
+            picked[key] = self.model_dump(mode="json")
+            for part in key.split("."):
+                picked[key] = picked[key][part]
+        return picked
+
+
+class DataSettings(Common):
+    """Settings of the models that read labels and features."""
+
+    labels: Path | None = None
+    fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    test_set: Literal["A", "B", "validation"] | None = None
+    skip_missing: bool = False
+    extract: Extract = Extract()
+
+
+class Settings(DataSettings):
+    max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
+    max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
+    folds: Annotated[int, Field(ge=1, le=100)] = 1
+    refit: bool = False
+    onnx: bool = False
+    windows: Windows = Windows()
+    network: Network = Network()
+    train: Train = Train()
+    decode: Decode = Decode()
+
+    @property
+    def thresholds(self) -> Array:
+        return tiou_thresholds(self.max_tiou)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Settings":
+        if self.validation_share == 0:
+            raise ValueError("validation_share must be above 0; refit=true trains on every video")
+        if self.windows.rule == "whole" and (self.windows.seamless or not self.windows.length):
+            raise ValueError("windows.rule=whole needs a windows.length and windows.seamless=false")
+        return self
+
+
+Kind = TypeVar("Kind", bound=Common)
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves every value as text for pydantic to type, so YAML cannot turn 010 into 8."""
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.YAMLError(
+                f"a key is given twice in the block at line {node.start_mark.line + 1}"
+            )
+        return mapping
+
+
+def _recipes(family: str) -> dict[str, Path]:
+    folder = Path(str(resources.files("pipeline.configs").joinpath("default.yaml"))).parent / family
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> None:
+    for dotted, value in changes.items():
+        key, _, rest = str(dotted).strip().partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping):
+            if not isinstance(base.get(key), dict):
+                base[key] = {}
+            _merge(base[key], value)
+        elif isinstance(value, str):
+            base[key] = None if value.strip().lower() in ("", "~", "null") else value.strip()
+        else:
+            base[key] = value
+
+
+def _read_recipe(config: str | Path, family: str) -> dict[str, Any]:
+    named = _recipes(family)
+    path = named.get(str(config), Path(config))
+    if not path.is_file():
+        raise UserError(
+            f"{config}: neither a file nor a recipe; the recipes are {', '.join(named)}"
+        )
+    try:
+        content = yaml.load(files.read_bytes(path, limit=2**20), _TextLoader) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{path}: not valid YAML ({' '.join(str(error).split())})") from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path}: expected lines of the form 'key: value'")
+    if "format" in content:
+        content = files.unmarked("config", content, path)
+    parent = content.pop("recipe", None)
+    if parent is not None and (str(parent) not in named or named[parent] == path):
+        raise UserError(f"{path}: 'recipe' must be one of {', '.join(named)}, not {parent}")
+    values = {} if parent is None else _read_recipe(parent, family)
+    _merge(values, content)
+    return values
+
+
+def _keys(values: Mapping[str, Any], prefix: str = "") -> list[str]:
+    nested = [_keys(v, f"{prefix}{k}.") for k, v in values.items() if isinstance(v, dict)]
+    return [prefix + key for key in values] + [key for keys in nested for key in keys]
+
+
+def _explain(kind: type[Common], problem: Any) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] != "extra_forbidden":
+        cause = problem["msg"].removeprefix("Value error, ")
+        return f"{key} is {problem['input']!r}: {cause}" if key else str(cause)
+    known = _keys(kind().model_dump())
+    close = [name for name in known if name.endswith(f".{key}")] or difflib.get_close_matches(
+        key, known
+    )
+    return f"unknown setting {key}" + (f" (did you mean {close[0]}?)" if close else "")
+
+
+def load_settings(
+    kind: type[Kind], config: str | Path, changes: Mapping[str, Any] | None = None, family: str = ""
+) -> Kind:
+    """A recipe's name or a YAML file, with dotted `changes` on top."""
+    values = _read_recipe(config, family)
+    _merge(values, changes or {})
+    # A section overrides its defaults key by key, and an empty one overrides nothing.
+    complete = kind().model_dump()
+    _merge(
+        complete,
+        {k: v for k, v in values.items() if v is not None or not isinstance(complete.get(k), dict)},
+    )
+    try:
+        return kind.model_validate(complete)
+    except ValidationError as error:
+        problems = "; ".join(_explain(kind, problem) for problem in error.errors())
+        source = f"{config} with --set" if changes else config
+        raise UserError(f"{source}: {problems}. See docs/settings.md") from error
+
+
+def save_settings(settings: Common, path: Path) -> Path:
+    content = files.marked("config", settings.model_dump(mode="json"))
+    return files.write_text(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))

@@ -1,0 +1,125 @@
+"""One video's features as users keep them: .pkl, .npy, .npz or ActivityNet's .csv."""
+
+import io
+import pickle
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.formats.files import atomic_file, read_bytes, refuse_oversize
+from pipeline.formats.pickles import parse_npy, parse_pickle
+from pipeline.segments import Array
+
+FEATURE_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".csv")
+CONTEST_KEY = "image_feature"
+MAX_FEATURE_BYTES = 8 * 2**30
+MAX_WIDTH = 65_536
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    values: Array  # (frames, width)
+    fps: float | None = None
+    extractor: str | None = None
+
+
+def _parse_npz(content: bytes, name: str) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = archive.infolist()
+            refuse_oversize(name, sum(member.file_size for member in members), MAX_FEATURE_BYTES)
+            return {PurePath(m.filename).stem: parse_npy(archive.read(m), name) for m in members}
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise UserError(
+            f"{name}: truncated, or not an .npz file ({error}); copy it again"
+        ) from error
+
+
+def _parse_csv(content: bytes, name: str) -> Array:
+    try:
+        return np.loadtxt(io.BytesIO(content), delimiter=",", skiprows=1, ndmin=2)
+    except ValueError as error:
+        raise UserError(f"{name}: expected a header row, then rows of numbers ({error})") from error
+
+
+def _pick_array(fields: dict[Any, Any], name: str) -> Any:
+    if CONTEST_KEY in fields:
+        return fields[CONTEST_KEY]
+    tables = [value for value in fields.values() if getattr(value, "ndim", 0) >= 2]
+    if len(tables) != 1:
+        raise UserError(
+            f"{name}: it has the keys {', '.join(map(str, fields)) or '(none)'}, but no "
+            f"'{CONTEST_KEY}'; store the (frames, width) features under that key"
+        )
+    return tables[0]
+
+
+def as_features(stored: Any, name: str) -> Features:
+    """Check an array, or a dict that holds one, and wrap it."""
+    fields = stored if isinstance(stored, dict) else {CONTEST_KEY: stored}
+    try:
+        values = np.asarray(_pick_array(fields, name))
+        fps = None if fields.get("fps") is None else float(fields["fps"])
+    except (ValueError, TypeError) as error:
+        raise UserError(
+            f"{name}: expected rows of equal width and a numeric fps ({error})"
+        ) from error
+    if values.ndim > 2 and values.shape[2:] == (1,) * (values.ndim - 2):
+        values = values.reshape(values.shape[:2])  # pooled CNN output: (frames, width, 1, 1)
+    if values.ndim != 2 or values.dtype.kind not in "fiu" or not values.size:
+        raise UserError(
+            f"{name}: expected numbers of shape (frames, width), but found {values.dtype} of shape "
+            f"{values.shape}; extract this video's features again"
+        )
+    if values.shape[1] > MAX_WIDTH:
+        raise UserError(
+            f"{name}: a width of {values.shape[1]} is over the limit of {MAX_WIDTH}; if the array "
+            "is transposed, save it as (frames, width)"
+        )
+    if fps is not None and not 0 < fps < np.inf:
+        raise UserError(f"{name}: its fps is {fps}; store a positive rate, or none")
+    extractor = fields.get("extractor")
+    return Features(values, fps, None if extractor is None else str(extractor))
+
+
+def parse_features(content: bytes, name: str) -> Features:
+    parsers = {".npy": parse_npy, ".npz": _parse_npz, ".csv": _parse_csv}
+    return as_features(
+        parsers.get(PurePath(name).suffix.lower(), parse_pickle)(content, name), name
+    )
+
+
+def read_features(path: Path) -> Features:
+    return parse_features(read_bytes(path, MAX_FEATURE_BYTES), str(path))
+
+
+def write_features(path: Path, batches: Iterable[Array], fps: float, extractor: str) -> int:
+    """Write a contest-style .pkl from (frames, width) batches, in flat memory. Returns frames."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        for batch in batches:
+            spool.write(batch.astype(np.float32).tobytes())
+        spool.flush()
+        values = np.asarray(np.memmap(spool, np.float32, "r")).reshape(-1, batch.shape[1])
+        with atomic_file(path) as file:
+
+            def write(part: Any) -> None:
+                # Pickle hands the array over as one buffer; copying the spool leaves it unmapped.
+                if isinstance(part, pickle.PickleBuffer):
+                    spool.seek(0)
+                    shutil.copyfileobj(spool, file)
+                else:
+                    file.write(part)
+
+            content = {CONTEST_KEY: values, "fps": fps, "extractor": extractor}
+            pickle.dump(content, SimpleNamespace(write=write), protocol=5)
+    return len(values)

@@ -1,0 +1,83 @@
+"""Find the labels, features, videos and archives in a user's data folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+
+from pipeline.errors import UserError
+from pipeline.formats.features import FEATURE_SUFFIXES
+from pipeline.formats.label_files import THUMOS_NAMES
+from pipeline.formats.labels import VIDEO_SUFFIXES
+
+RUN_MARK = ".tal-run"
+ARCHIVE_SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar)$", re.IGNORECASE)
+_LABEL_PATTERNS = (
+    "label_cls14_train.json",
+    "label*train*.json",
+    "label*.json",
+    "label*.csv",
+    "anet_anno_action.json",
+    "gt.json",
+    THUMOS_NAMES,
+    "*.json",
+    "*.csv",
+)
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def walk(folder: Path) -> Iterator[Path]:
+    """The files under `folder` in name order, through links, without hidden ones or run folders."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: there is no such folder; check the path")
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        if real in seen or RUN_MARK in names:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        yield from (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+
+
+def is_features(path: PurePath) -> bool:
+    if path.suffix.lower() == ".csv":  # elsewhere, a CSV holds labels
+        return path.parent.name.startswith("csv_")
+    return path.suffix.lower() in FEATURE_SUFFIXES
+
+
+def is_video(path: PurePath) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def part_of(folder: PurePath) -> str:
+    """'A' or 'B' under a test set of that letter, 'test' under a plain one, otherwise 'train'."""
+    for name in reversed(folder.parts):
+        if match := re.search(r"(?:^|[_\- ])test(?:[_\- ]?([AB]))?$", name, re.IGNORECASE):
+            return match[1].upper() if match[1] else "test"
+    return "train"
+
+
+def find_labels(data: Path, named: Path | None) -> Path:
+    if named is not None:
+        return data / named if (data / named).is_file() else named
+    paths = [path for path in walk(data) if path.name == THUMOS_NAMES or not is_features(path)]
+    for pattern in _LABEL_PATTERNS:
+        found = [path for path in paths if fnmatch(path.name.lower(), pattern)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = ", ".join(str(path.relative_to(data)) for path in found[:5])
+            raise UserError(
+                f"{data}: several files could be the labels ({names}); choose with --set "
+                "labels=FILE"
+            )
+    raise UserError(
+        f"{data}: there is no label file; put label_cls14_train.json, or labels as JSON or CSV, "
+        "there, or name the file with --set labels=FILE"
+    )

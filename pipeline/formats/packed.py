@@ -1,0 +1,107 @@
+"""Packed features: one byte a value, with a float32 range per channel and block of frames.
+
+A block's values span its own range, so nothing overflows, and an outlier costs precision only
+in its own channel and block.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.formats.files import atomic_file
+from pipeline.segments import Array
+
+BLOCK = 64
+MAX_MAGNITUDE = 1e18  # squares of these still fit in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    codes: Array  # (frames, width) uint8
+    ranges: Array  # (1 + blocks, 2, width): mean and deviation, then each block's low and step
+
+    @classmethod
+    def of(cls, values: Array, name: object) -> "Packed":
+        frames, width = values.shape
+        codes = np.empty((frames, width), np.uint8)
+        ranges = np.empty((1 + -(-frames // BLOCK), 2, width), np.float32)
+        total, squares = np.zeros(width), np.zeros(width)
+        for row, first in enumerate(range(0, frames, BLOCK), start=1):
+            block = values[first : first + BLOCK]
+            low, high = block.min(axis=0), block.max(axis=0)
+            if not (float(low.min()) > -MAX_MAGNITUDE and float(high.max()) < MAX_MAGNITUDE):
+                bad = ~(np.abs(block.astype(np.float64)) < MAX_MAGNITUDE)
+                raise UserError(
+                    f"{name}: frame {first + bad.any(axis=1).argmax()} holds a non-finite value "
+                    f"(NaN, infinite, or beyond {MAX_MAGNITUDE:g}); extract these features again"
+                )
+            low = low.astype(np.float32)
+            step = np.maximum((high.astype(np.float32) - low) / 255, np.float32(1e-30))
+            levels = np.subtract(block, low, dtype=np.float32)
+            levels /= step
+            codes[first : first + BLOCK] = np.rint(levels, out=levels)
+            ranges[row] = low, step
+            # Moments about the first block's low, so that a large offset cancels nothing.
+            shift = low.astype(np.float64) - ranges[1, 0]
+            linear = step * levels.sum(axis=0).astype(np.float64)
+            total += linear + len(block) * shift
+            squares += np.einsum("fw,fw->w", levels, levels) * step.astype(np.float64) ** 2
+            squares += 2 * shift * linear + len(block) * shift**2
+        variance = np.maximum(squares / frames - (total / frames) ** 2, 0)
+        ranges[0] = ranges[1, 0] + total / frames, np.sqrt(variance)
+        return cls(codes, ranges)
+
+    @staticmethod
+    def paths(stem: Path) -> tuple[Path, Path]:
+        return stem.with_suffix(".npy"), stem.with_suffix(".ranges.npy")
+
+    @classmethod
+    def open(cls, stem: Path) -> "Packed":
+        """Memory-mapped. Drop it after use, so that its pages leave the process."""
+        codes, ranges = (np.asarray(np.load(path, mmap_mode="r")) for path in cls.paths(stem))
+        return cls(codes, ranges)
+
+    def save(self, stem: Path) -> None:
+        for path, array in zip(self.paths(stem), (self.codes, self.ranges), strict=True):
+            with atomic_file(path) as file:
+                np.save(file, array)
+
+    @property
+    def frames(self) -> int:
+        return len(self.codes)
+
+    @property
+    def width(self) -> int:
+        return int(self.codes.shape[1])
+
+    @property
+    def mean(self) -> Array:
+        return self.ranges[0, 0]
+
+    @property
+    def deviation(self) -> Array:
+        return self.ranges[0, 1]
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self.codes.data)
+        digest.update(self.ranges[1:].data)
+        return digest.hexdigest()[:20]
+
+    def read(self, frames: Array, centre: Array | float = 0.0, scale: Array | float = 1.0) -> Array:
+        """(len(frames), width) of (value - centre) / scale, for ascending frame numbers.
+
+        Frames outside the video are zeros: padding is never stored.
+        """
+        values = np.zeros((len(frames), self.width), np.float32)
+        limits = np.minimum(np.arange(len(self.ranges)) * BLOCK, self.frames)
+        edges = np.searchsorted(frames, limits)
+        for block in np.flatnonzero(np.diff(edges)):
+            rows, (low, step) = slice(edges[block], edges[block + 1]), self.ranges[1 + block]
+            part = values[rows]
+            part[:] = self.codes[frames[rows]]
+            part *= step / scale
+            part += (low - centre) / scale
+        return values

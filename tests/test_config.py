@@ -1,0 +1,73 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline import runtime
+from pipeline.config import Settings, load_settings, save_settings
+from pipeline.errors import UserError
+
+
+def test_a_file_builds_on_a_recipe_and_changes_go_on_top(tmp_path):
+    path = tmp_path / "mine.yaml"
+    path.write_bytes(
+        "\ufeffrecipe: rank12\r\nseed: 010\r\ndecode:\r\n"
+        "train:\r\n  learning_rate: 1e-4 # 慢\r\n".encode()
+    )
+    settings = load_settings(Settings, path, {"network.tem": "stock", "group_pattern": "[a-z]+: #"})
+    assert (settings.seed, settings.train.learning_rate, settings.train.batch_size) == (
+        10,
+        1e-4,
+        16,
+    )
+    assert (settings.network.tem, settings.decode.overlap, settings.group_pattern) == (
+        "stock",
+        "diou",
+        "[a-z]+: #",
+    )
+
+
+@given(st.sampled_from(["default", "stock", "rank12", "activitynet"]), st.integers(0, 99))
+def test_saved_settings_load_unchanged(tmp_path_factory, recipe, seed):
+    settings, path = (
+        load_settings(Settings, recipe, {"seed": seed}),
+        tmp_path_factory.mktemp("c") / "c.yaml",
+    )
+    save_settings(settings, path)
+    assert load_settings(Settings, path) == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("epochs: 3", "did you mean train.epochs"),
+        ("train:\n  epoch: 3", "unknown setting train.epoch"),
+        ("seed: 1\nseed: 2", "twice"),
+        ("folds: 0", "folds"),
+        ("group_pattern: (", "regular expression"),
+        ("train:\n\tepochs: 3", "not valid YAML"),
+        ("seed=1", "key: value"),
+        ("recipe: best", "rank12"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, cause):
+    (tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=rf"c\.yaml.*{cause}"):
+        load_settings(Settings, tmp_path / "c.yaml")
+
+
+@pytest.mark.parametrize(
+    ("cpuinfo", "path"),
+    [
+        ("GenuineIntel avx2", None),
+        ("AuthenticAMD sse2", None),
+        ("AuthenticAMD avx2", "5"),
+        ("AuthenticAMD avx2 avx512f avx512_vnni", "9"),
+    ],
+)
+def test_the_math_path_follows_the_processor(cpuinfo, path):
+    assert runtime.mkl_cpu_type(cpuinfo) == path
+
+
+def test_a_missing_gpu_is_an_error():
+    with pytest.raises(UserError, match="gpu:99"):
+        runtime.start("gpu:99")
