@@ -1,0 +1,1 @@
+"""The boundary-matching network: its windows, targets, loss and decoding."""

@@ -1,0 +1,113 @@
+"""BMN as the training loop sees it."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+import paddle
+
+from pipeline import runtime
+from pipeline.bmn.candidates import Scanner
+from pipeline.bmn.card import Blueprint
+from pipeline.bmn.decoding import Decoder, VideoDecoding
+from pipeline.bmn.instances import VideoInstances
+from pipeline.bmn.loss import bmn_loss
+from pipeline.bmn.network import BMN, Scorer, windows_at_once
+from pipeline.bmn.paddlevideo import read_initial_weights
+from pipeline.bmn.sampling import Sampler, Window
+from pipeline.bmn.targets import Targets, make_targets
+from pipeline.config import Settings
+from pipeline.console import progress
+from pipeline.dataset.normalizer import Normalizer
+from pipeline.formats.labels import Video
+from pipeline.formats.packed import Packed
+from pipeline.segments import Array
+from pipeline.segments.recall import measure_recall
+from pipeline.training.loop import Piece, Task
+from pipeline.training.tensors import run_eagerly, set_normalization, set_weights, weights_of
+
+
+class BMNTask(Task):
+    metric = "AUC"
+
+    def __init__(
+        self,
+        settings: Settings,
+        blueprint: Blueprint,
+        training: Mapping[str, VideoInstances],
+        validation: Mapping[str, Video],
+        open_video: Callable[[str], Packed],
+    ) -> None:
+        self.settings, self.blueprint, self.grid = settings, blueprint, blueprint.grid
+        self.validation, self.open_video = validation, open_video
+        self.sampler = Sampler(training, blueprint.layout, self.grid, settings.train, settings.seed)
+        self.steps_per_epoch = self.sampler.steps_per_epoch
+
+        paddle.seed(settings.seed)
+        self.model = BMN(blueprint)
+        set_normalization(
+            self.model, Normalizer.fit(map(open_video, training), settings.network.normalize)
+        )
+        if path := settings.train.initial_weights:
+            fitted = {name: getattr(self.model, name).numpy() for name in ("centre", "scale")}
+            set_weights(self.model, fitted | read_initial_weights(path), path)
+        self.normalizer = Normalizer.from_arrays(weights_of(self.model), settings.network.normalize)
+
+        # Drawing fresh noise would take longer than the step, so windows take slices of one draw.
+        self.window_size = self.grid.steps * blueprint.width
+        noise = np.random.default_rng(settings.seed).standard_normal(
+            self.window_size + 2**20, np.float32
+        )
+        self.noise = noise * np.float32(settings.train.feature_noise)
+
+    def _features(self, window: Window) -> Array:
+        video = self.open_video(window.video)
+        values = self.grid.read(video, self.normalizer, window.start_frame, window.step_frames)
+        if self.settings.train.feature_noise:
+            first, last = np.clip(
+                [np.ceil(window.extent[0]), window.extent[1]], 0, self.grid.steps
+            ).astype(int)
+            inside = values[first:last].reshape(-1)  # padding must stay zero
+            inside += self.noise[int(window.noise_offset * 2**20) :][: len(inside)]
+        return values
+
+    def _piece(self, windows: list[Window], targets: Targets, rows: slice) -> list[Array]:
+        features = np.stack([self._features(window) for window in windows[rows]])
+        return [features, *(target[rows] for target in targets)]
+
+    def batch(self, epoch: int, step: int) -> list[Piece]:
+        rng = np.random.default_rng([self.settings.seed, epoch, step])
+        windows = self.sampler.batch(epoch, step, rng)
+        actions, extents = [w.actions for w in windows], np.array([w.extent for w in windows])
+        targets = make_targets(
+            self.grid, actions, extents, self.blueprint.classes, self.model.joint, rng
+        )
+        size = min(windows_at_once(self.blueprint), -(-len(windows) // runtime.world_size()))
+        return [
+            partial(self._piece, windows, targets, slice(i, i + size))
+            for i in range(0, len(windows), size)
+        ]
+
+    def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor:
+        return bmn_loss(self.model, piece[0], Targets(*piece[1:]))
+
+    def validate(self) -> float | None:
+        if not self.validation:
+            return None
+        settings, forward = self.settings, partial(run_eagerly, Scorer(self.model))
+        scan = Scanner(
+            forward,
+            self.normalizer,
+            self.blueprint.layout,
+            self.grid,
+            settings.windows.test_stride,
+            windows_at_once(self.blueprint),
+        )
+        decoder, proposals = Decoder(**settings.decode.model_dump()), {}
+        for name, video in progress(self.validation.items(), "validating"):
+            candidates = scan(self.open_video(name), video.timeline.fps)
+            proposals[name] = VideoDecoding(candidates, settings.thresholds).proposals(
+                decoder, settings.max_proposals
+            )
+        truth = {name: video.actions for name, video in self.validation.items()}
+        return measure_recall(truth, proposals, settings.max_proposals, settings.thresholds).auc

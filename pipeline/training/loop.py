@@ -1,0 +1,206 @@
+"""The training loop. Stopped at any point, it resumes to the result that it would have had."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import nn
+
+from pipeline import runtime
+from pipeline.config import Common, Optimizer
+from pipeline.console import progress, say
+from pipeline.errors import UserError, import_extra
+from pipeline.formats import files
+from pipeline.prefetch import prefetch
+from pipeline.segments import Array
+from pipeline.training import distributed, history
+from pipeline.training.optimizers import learning_rate, make_optimizer
+from pipeline.training.tensors import set_weights, weights_of
+
+SAVE_EVERY_S = 120
+Piece = Callable[[], Sequence[Array]]
+
+
+class Task(ABC):
+    """A model with its data and loss.
+
+    A batch is a list of pieces whose losses add up, so pieces can go through the model one at a
+    time, or on different processes, without changing the gradient.
+    """
+
+    model: nn.Layer
+    steps_per_epoch: int
+    metric: str
+
+    @abstractmethod
+    def batch(self, epoch: int, step: int) -> list[Piece]:
+        """Must depend on its arguments and the seed alone."""
+
+    @abstractmethod
+    def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor: ...
+
+    @abstractmethod
+    def validate(self) -> float | None:
+        """The score that picks the best checkpoint, higher being better."""
+
+    def before_epoch(self, epoch: int, optimizer: Any) -> None:  # noqa: B027
+        """Called on resuming too, so it must change nothing that is checkpointed."""
+
+    def after_epoch(self, epoch: int, optimizer: Any) -> None:  # noqa: B027
+        """Called once an epoch, before validation."""
+
+
+def batch_rows(count: int, size: int, seed: int, epoch: int, step: int) -> Array:
+    """The rows of one step, in shuffled passes over `count` items."""
+    turn, position = divmod(step, math.ceil(count / size))
+    order = np.random.default_rng([seed, epoch, turn]).permutation(count)
+    return order[position * size : (position + 1) * size]
+
+
+class Trainer:
+    def __init__(self, task: Task, settings: Optimizer, common: Common, folder: Path) -> None:
+        self.task, self.settings, self.common, self.folder = task, settings, common, folder
+        self.parameters = []
+        for name, parameter in task.model.named_parameters():
+            if parameter.trainable:
+                parameter.name = name  # the optimizer's state is keyed by it
+                self.parameters.append(parameter)
+        self.optimizer = make_optimizer(settings, self.parameters)
+        self.half = settings.mixed_precision and paddle.get_device() != "cpu"
+        self.scaler = paddle.amp.GradScaler(enable=self.half)
+        self.step, self.loss_sum = 0, paddle.zeros([])
+        self.history: history.History = []
+
+    def _save_last(self) -> None:
+        if not math.isfinite(loss_sum := float(self.loss_sum)):
+            raise UserError(
+                f"{self.folder}: the loss is no longer finite at step {self.step}; lower the "
+                "learning rate, or normalize the features"
+            )
+        if runtime.is_leader():
+            state = {f"optimizer/{k}": v.numpy() for k, v in self.optimizer.state_dict().items()}
+            arrays = weights_of(self.task.model) | state
+            files.store_arrays(
+                self.folder / history.LAST,
+                "checkpoint",
+                arrays,
+                step=self.step,
+                loss_sum=loss_sum,
+                history=self.history,
+            )
+
+    def _resume(self, path: Path) -> None:
+        arrays, header = files.load_arrays(path, "checkpoint")
+        set_weights(self.task.model, arrays, path)
+        owned = {
+            k.removeprefix("optimizer/"): v for k, v in arrays.items() if k.startswith("optimizer/")
+        }
+        self.optimizer.set_state_dict(
+            {key: paddle.to_tensor(value) for key, value in owned.items()}
+        )
+        self.step, self.history = header["step"], header["history"]
+        self.loss_sum = paddle.full([], header["loss_sum"] if runtime.is_leader() else 0)
+
+    def _pieces(self, epoch: int, first: int) -> Iterator[Sequence[Array] | None]:
+        """This process's pieces, with None at the end of each batch."""
+        for step in range(first, self.task.steps_per_epoch):
+            for piece in self.task.batch(epoch, step)[runtime.rank() :: runtime.world_size()]:
+                yield piece()
+            yield None
+
+    def take_steps(self, epoch: int) -> Iterator[None]:
+        """Train what is left of an epoch, pausing after each step."""
+        steps = self.task.steps_per_epoch
+        pieces = prefetch(self._pieces(epoch, self.step - epoch * steps))
+        self.task.model.train()
+        self.task.before_epoch(epoch, self.optimizer)
+        while self.step < (epoch + 1) * steps:
+            paddle.seed(
+                int(
+                    np.random.SeedSequence(
+                        [self.common.seed, self.step, runtime.rank()]
+                    ).generate_state(1)[0]
+                )
+            )
+            while (piece := next(pieces)) is not None:
+                with paddle.amp.auto_cast(enable=self.half):
+                    loss = self.task.loss(epoch, *map(paddle.to_tensor, piece))
+                self.scaler.scale(loss).backward()
+                self.loss_sum += loss.detach()  # stays on the device: reading it would wait for it
+            distributed.sum_gradients(self.parameters)
+            self.optimizer.set_lr(learning_rate(self.settings, self.step, steps))
+            with paddle.utils.unique_name.guard():  # the same state names in every process
+                self.scaler.step(self.optimizer)
+            self.scaler.update()
+            self.optimizer.clear_grad(set_to_zero=False)
+            self.step += 1
+            yield
+
+    def _close_epoch(self, epoch: int, seconds: float) -> None:
+        self.task.after_epoch(epoch, self.optimizer)
+        distributed.average_buffers(self.task.model)
+        [self.loss_sum] = distributed.summed([self.loss_sum])
+        loss = float(self.loss_sum) / self.task.steps_per_epoch
+        if not math.isfinite(loss):
+            self._save_last()  # refuses, and so keeps the last sound checkpoint
+        row = {"epoch": epoch + 1, "loss": loss, "seconds": round(seconds, 2)}
+        line = f"  {self.folder.name} epoch {epoch + 1}/{self.settings.epochs}: loss {loss:.4f}"
+        if (score := self.task.validate()) is not None:
+            # The leader's score holds for all, so that all stop together.
+            own = paddle.full([], score if runtime.is_leader() else 0, "float64")
+            row["score"] = float(distributed.summed([own])[0])
+            line += f", validation {self.task.metric} {score:.2f}"
+        self.history.append(row)
+        if history.best_row(self.history) is row:
+            self._save_best()
+        self.loss_sum = paddle.zeros([])
+        self._save_last()
+        self._write_logs()
+        say(line)
+
+    def _save_best(self) -> None:
+        if runtime.is_leader():
+            files.store_arrays(
+                self.folder / history.BEST,
+                "checkpoint",
+                weights_of(self.task.model),
+                step=self.step,
+            )
+
+    def _write_logs(self) -> None:
+        if runtime.is_leader():
+            history.write_log(self.folder, self.history)
+            if self.common.visualdl:
+                history.write_visualdl(self.folder, self.history)
+
+    def _is_done(self) -> bool:
+        epochs, patience = len(self.history), self.settings.patience
+        stalled = (
+            epochs and patience and epochs - history.best_row(self.history)["epoch"] >= patience
+        )
+        return bool(stalled) or epochs >= self.settings.epochs
+
+    def fit(self) -> history.History:
+        if self.common.visualdl:
+            import_extra("visualdl", "visualdl")
+        distributed.join()
+        if (self.folder / history.LAST).is_file() and (self.folder / history.BEST).is_file():
+            self._resume(self.folder / history.LAST)
+        else:  # also what a run of zero epochs leaves: the initial weights
+            self._save_best()
+            self._save_last()
+        while not self._is_done():
+            epoch, started = len(self.history), time.monotonic()
+            saved, left = started, (epoch + 1) * self.task.steps_per_epoch - self.step
+            for _ in progress(self.take_steps(epoch), f"epoch {epoch + 1}", left):
+                if time.monotonic() - saved > SAVE_EVERY_S:
+                    self._save_last()
+                    saved = time.monotonic()
+            self._close_epoch(epoch, time.monotonic() - started)
+        self._write_logs()
+        return self.history

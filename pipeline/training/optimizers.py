@@ -1,0 +1,41 @@
+"""Optimizers and learning-rate schedules, from settings."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import paddle
+
+from pipeline.config import Optimizer
+
+WARM_UP = 0.05
+
+
+def learning_rate(settings: Optimizer, step: int, steps_per_epoch: int) -> float:
+    if settings.schedule == "cosine":
+        done = (step + 0.5) / (settings.epochs * steps_per_epoch)
+        return settings.learning_rate * min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+    factor = settings.epoch_factors[min(step // steps_per_epoch, len(settings.epoch_factors) - 1)]
+    drops = sum(step >= limit for limit in settings.drop_after_steps)
+    return settings.learning_rate * factor * 0.1**drops
+
+
+def make_optimizer(settings: Optimizer, parameters: Sequence[paddle.Tensor]) -> Any:
+    clip = paddle.nn.ClipGradByGlobalNorm(settings.clip_norm) if settings.clip_norm else None
+    shared = {
+        "parameters": list(parameters),
+        "weight_decay": settings.weight_decay,
+        "grad_clip": clip,
+    }
+    if settings.method == "adam":
+        return paddle.optimizer.Adam(beta2=settings.beta2, **shared)
+    if settings.method == "adamw":
+        matrices = {parameter.name for parameter in parameters if parameter.ndim > 1}
+        return paddle.optimizer.AdamW(
+            beta2=settings.beta2, apply_decay_param_fun=matrices.__contains__, **shared
+        )
+    for parameter in parameters:
+        if parameter.ndim == 1:  # MatConvNet's rule for biases and batch-norm parameters
+            parameter.optimize_attr["learning_rate"] = 2.0
+            parameter.regularizer = paddle.regularizer.L2Decay(0.0)
+    return paddle.optimizer.Momentum(momentum=0.9, **shared)
