@@ -1,0 +1,1 @@
+"""Decoding video, and turning its frames into features."""

@@ -1,0 +1,39 @@
+"""ImageNet weights from Hugging Face or a file, under `paddle.vision`'s names."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import UserError, import_extra
+from pipeline.formats.weights import read_weights
+from pipeline.segments import Array
+
+# What all of these weights expect of 0-255 RGB.
+MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
+PUBLISHED = {f"resnet{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 50, 101, 152)}
+PUBLISHED["vgg16"] = "timm/vgg16.tv_in1k"
+
+
+def weights_file(name: str) -> Path:
+    """A local file, or the safetensors file of a Hugging Face model."""
+    if Path(name).is_file() or Path(name).suffix in (".safetensors", ".pdparams", ".npz"):
+        return Path(name)
+    hub = import_extra("huggingface_hub", "video")
+    if isinstance(cached := hub.try_to_load_from_cache(name, "model.safetensors"), str):
+        return Path(cached)  # so that a later upload cannot change a project's features
+    try:
+        return Path(hub.hf_hub_download(name, "model.safetensors"))
+    except Exception as error:  # its HTTP client's errors differ from release to release
+        raise UserError(
+            f"{name}: neither a file, nor a model that Hugging Face served "
+            f"({type(error).__name__}); check the name and the network, or download its "
+            "model.safetensors and give that path as the weights"
+        ) from error
+
+
+def imagenet_weights(path: Path) -> dict[str, Array]:
+    return {
+        key.replace("running_mean", "_mean").replace("running_var", "_variance"): value
+        for key, value in read_weights(path).items()
+    }
