@@ -1,0 +1,218 @@
+"""The snippet-affinity network. It takes one whole video, (T, width), at a time.
+
+Sets of snippets are masks, so no shape depends on a value: the network exports, and a GPU never
+has to report a count back to the host.
+"""
+
+from typing import NamedTuple
+
+import paddle
+from paddle import nn
+from paddle.nn.functional import relu, sigmoid, softmax
+
+from pipeline.training.tensors import add_normalization
+from pipeline.weak.settings import WeakBlueprint, WeakNetwork
+
+BASE_VOTE = 0.6
+
+
+def lengths(rows: paddle.Tensor) -> paddle.Tensor:
+    # The inner constant keeps the gradient finite on a row that ReLU and dropout left at zero.
+    return ((rows * rows).sum(axis=-1, keepdim=True) + 1e-18).sqrt() + 1e-9
+
+
+def attend(queries: paddle.Tensor, rows: paddle.Tensor) -> paddle.Tensor:
+    return paddle.matmul(softmax(paddle.matmul(queries, rows, transpose_y=True)), rows)
+
+
+class Branch(NamedTuple):
+    snippets: paddle.Tensor  # (T, C + 1) logits, background last
+    attention: paddle.Tensor  # (T, 1)
+    agnostic: paddle.Tensor  # (C + 1,) video logits, pooled by the attention
+    instance: paddle.Tensor  # (C + 1,) video logits, each pooled by its own class's scores
+
+
+class Head(nn.Layer):
+    def __init__(self, hidden: int, classes: int, scale: float) -> None:
+        super().__init__()
+        self.scale = scale
+        self.prototypes = self.create_parameter(
+            [classes + 1, hidden], default_initializer=nn.initializer.XavierUniform()
+        )
+        opposite = nn.initializer.Assign(-self.prototypes.numpy()[-1:])
+        self.foreground = self.create_parameter([1, hidden], default_initializer=opposite)
+
+    def forward(self, rows: paddle.Tensor) -> Branch:
+        directions = paddle.concat([self.prototypes, self.foreground])  # (C + 2, hidden)
+        directions = self.scale * directions / lengths(directions)
+        logits = paddle.matmul(rows, directions, transpose_y=True) / lengths(rows)  # (T, C + 2)
+        weights = sigmoid(logits)
+        pooled = paddle.matmul(weights / (weights.sum(axis=0) + 1e-5), rows, transpose_x=True)
+        pooled = pooled / lengths(pooled)  # (C + 2, hidden)
+        agnostic, instance = (
+            (pooled[-1:] * directions[:-1]).sum(axis=1),
+            (pooled[:-1] * directions[:-1]).sum(axis=1),
+        )
+        return Branch(logits[:, :-1], weights[:, -1:], agnostic, instance)
+
+
+def differences(embedded: paddle.Tensor, distance: str) -> paddle.Tensor:
+    """(T,) how far each snippet is from the one before; the first is measured from zero."""
+    rows = embedded.detach()
+    before = paddle.concat([paddle.zeros_like(rows[:1]), rows])[:-1]
+    if distance == "cosine":
+        return 1 - (rows * before).sum(axis=1) / (lengths(rows) * lengths(before)).flatten()
+    return (
+        (rows - before).abs().sum(axis=1) if distance == "l1" else lengths(rows - before).flatten()
+    )
+
+
+def foreground_mask(changes: paddle.Tensor, share: float) -> paddle.Tensor:
+    """(T,) 1 at both ends of the floor(share * T) - 1 largest changes, and of at least one."""
+    ranks = paddle.argsort(paddle.argsort(-changes)).astype("float32")
+    count = (paddle.floor(share * paddle.ones_like(ranks).sum() + 1e-3) - 1).clip(min=1)
+    chosen = (ranks < count).astype("float32")
+    return paddle.maximum(chosen, paddle.roll(chosen, -1))
+
+
+class ChannelAttention(nn.Layer):
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.down, self.up = (
+            nn.Linear(
+                inputs,
+                outputs,
+                nn.initializer.Uniform(-(inputs**-0.5), inputs**-0.5),
+                bias_attr=False,
+            )
+            for inputs, outputs in ((hidden, hidden // 4), (hidden // 4, hidden))
+        )
+
+    def forward(self, rows: paddle.Tensor, members: paddle.Tensor) -> paddle.Tensor:
+        """(T, hidden) logits over channels; zero in the rows that are not `members` (T, 1)."""
+        return self.up(relu(self.down(rows)) * members)
+
+
+class IntraVideo(nn.Layer):
+    """Every snippet attends to the foreground and to the background, and mixes the two."""
+
+    def __init__(self, settings: WeakNetwork) -> None:
+        super().__init__()
+        self.variant, sigma = settings.intra, settings.foreground_weight
+        self.shares = (1.0, 1.0) if self.variant == "sum" else (sigma, 1 - sigma)
+        self.has_channels = self.variant in ("mix", "sum")
+        if self.has_channels:
+            self.foreground, self.background = (
+                ChannelAttention(settings.hidden),
+                ChannelAttention(settings.hidden),
+            )
+
+    def refined(self, rows: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
+        """Each row after the channel attention of the set that it belongs to."""
+        if not self.has_channels:
+            return rows
+        members = mask.unsqueeze(1)
+        return rows + rows * softmax(
+            self.foreground(rows, members) + self.background(rows, 1 - members)
+        )
+
+    def forward(self, rows: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
+        if self.variant == "self":
+            return attend(rows, rows)
+        refined = self.refined(rows, mask)
+        scores = paddle.matmul(rows, refined, transpose_y=True).astype("float32")  # (T, T)
+        others = 1 - mask + mask.min()  # an empty background falls back on the foreground
+        weights = self.shares[0] * softmax(scores + (mask - 1) * 1e30) + self.shares[1] * softmax(
+            scores + (others - 1) * 1e30
+        )
+        return paddle.matmul(weights, refined)
+
+
+class Memory(nn.Layer):
+    """The most typical snippets of each class, from all training videos. No gradient reaches it."""
+
+    features: paddle.Tensor  # (classes, slots, hidden)
+    scores: paddle.Tensor  # (classes, slots), best first
+
+    def __init__(self, classes: int, settings: WeakNetwork) -> None:
+        super().__init__()
+        self.slots, self.hidden, self.ranked = (
+            settings.memory_slots,
+            settings.hidden,
+            settings.memory_update == "ranked",
+        )
+        self.register_buffer("features", paddle.zeros([classes, self.slots, self.hidden]))
+        self.register_buffer("scores", paddle.zeros([classes, self.slots]))
+
+    def read(self, classes: paddle.Tensor) -> paddle.Tensor:
+        return paddle.gather(self.features, classes).reshape([-1, self.hidden])
+
+    @paddle.no_grad()  # type: ignore[untyped-decorator]
+    def update(
+        self,
+        classes: paddle.Tensor,
+        rows: paddle.Tensor,
+        logits: paddle.Tensor,
+        mask: paddle.Tensor,
+        momentum: float,
+    ) -> None:
+        count, stored = classes.shape[0], self.read(classes)  # (count * slots, hidden)
+        offered = paddle.gather(softmax(logits), classes, axis=1).t() * mask + (
+            mask - 1
+        )  # (count, T)
+        held = paddle.gather(self.scores, classes) * float(self.ranked)
+        scores, places = paddle.topk(paddle.concat([held, offered], axis=1), self.slots)
+        # Places below `slots` are the class's own entries; the others are the video's rows.
+        own = paddle.arange(count).unsqueeze(1) * self.slots
+        places = paddle.where(places < self.slots, places + own, places + (count - 1) * self.slots)
+        best = paddle.gather(paddle.concat([stored, rows.astype("float32")]), places.flatten())
+        blended = (momentum * stored + (1 - momentum) * best).reshape([count, self.slots, -1])
+        self.features, self.scores = (
+            paddle.scatter(self.features, classes, blended),
+            paddle.scatter(self.scores, classes, scores),
+        )
+
+
+class AffinityNetwork(nn.Layer):
+    def __init__(self, blueprint: WeakBlueprint) -> None:
+        super().__init__()
+        self.settings = settings = blueprint.network
+        add_normalization(self, blueprint.width)
+        self.embedding = nn.Linear(blueprint.width, settings.hidden, nn.initializer.XavierUniform())
+        self.dropout = nn.Dropout(settings.dropout)
+        self.head = Head(settings.hidden, len(blueprint.classes), settings.scale)
+        self.intra = None if settings.modules == "base" else IntraVideo(settings)
+        self.memory = (
+            Memory(len(blueprint.classes), settings) if settings.modules == "inter" else None
+        )
+
+    def embed(self, features: paddle.Tensor) -> paddle.Tensor:
+        return self.dropout(relu(self.embedding(features))).astype("float32")
+
+    def foreground(self, embedded: paddle.Tensor) -> paddle.Tensor:
+        return foreground_mask(
+            differences(embedded, self.settings.distance), self.settings.foreground_share
+        )
+
+    def forward(self, features: paddle.Tensor) -> tuple[paddle.Tensor, ...]:
+        """Video scores (C,), activations (T, C), changes (T,) and embeddings (T, hidden)."""
+        embedded = self.embed(features)
+        branches = [self.head(embedded)]
+        if self.intra is not None and self.settings.test_branches != "base":
+            mixed = self.intra(embedded, self.foreground(embedded))
+            branches.append(self.head(mixed))
+            if self.memory is not None and self.settings.test_branches == "all":
+                # A test video's classes are unknown, so it reads them all.
+                branches.append(
+                    self.head(
+                        attend(mixed, self.memory.features.reshape([-1, self.settings.hidden]))
+                    )
+                )
+        others = len(branches) - 1
+        votes = [BASE_VOTE] + [(1 - BASE_VOTE) / others] * others if others else [1.0]
+        video = paddle.add_n([votes[i] * softmax(branches[i].agnostic) for i in range(len(votes))])
+        snippets = paddle.add_n(
+            [votes[i] * softmax(branches[i].snippets) for i in range(len(votes))]
+        )
+        changes = differences(embedded, self.settings.distance)
+        return video[:-1], (branches[0].attention * snippets)[:, :-1], changes, embedded

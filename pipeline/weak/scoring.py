@@ -1,0 +1,51 @@
+"""The published code's scoring of THUMOS14, so that figures can be set beside the paper's."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.formats import files, folders
+from pipeline.formats.labels import number
+from pipeline.formats.submission import Results
+from pipeline.segments import Array, Segments
+from pipeline.segments.overlap import intersection
+from pipeline.segments.precision import mean_average_precision
+
+AMBIGUOUS = "Ambiguous_test.txt"
+
+
+def read_ambiguous(data: Path) -> dict[str, Segments]:
+    bounds = defaultdict(list)
+    for path in (path for path in folders.walk(data) if path.name == AMBIGUOUS):
+        for words in filter(None, map(str.split, files.read_text(path).splitlines())):
+            if len(words) != 3:
+                raise UserError(
+                    f"{path}: expected a name, a start and an end, not '{' '.join(words)}'"
+                )
+            bounds[words[0]].append(
+                [number(word, f"{path}: a time of {words[0]}") for word in words[1:]]
+            )
+    return {name: Segments.of(own) for name, own in bounds.items()}
+
+
+def published_map(
+    truth: Results, detections: Results, ambiguous: Results, snippet_s: float, thresholds: Array
+) -> Array:
+    """mAP against truth rounded to snippets, without detections in ambiguous intervals."""
+
+    def in_snippets(rows: Segments) -> Segments:
+        return replace(rows, bounds=np.round(rows.bounds / snippet_s))
+
+    clear = {}
+    for name, rows in detections.items():
+        touched = intersection(rows.bounds[:, None], ambiguous.get(name, Segments.of()).bounds) > 0
+        clear[name] = in_snippets(rows[~touched.any(axis=1)])
+    wanted, found = (set(Segments.join(list(rows.values())).labels) for rows in (truth, clear))
+    if wanted - found:  # its evaluator gives up when any class has no detection
+        return np.zeros(len(thresholds))
+    return mean_average_precision(
+        {name: in_snippets(rows) for name, rows in truth.items()}, clear, thresholds
+    )

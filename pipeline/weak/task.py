@@ -1,0 +1,100 @@
+"""The snippet-affinity model as the training loop sees it. It is given classes, never times."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import paddle
+
+from pipeline.dataset.normalizer import Normalizer
+from pipeline.formats.packed import Packed
+from pipeline.segments import Array
+from pipeline.training.loop import Piece, Task, batch_rows
+from pipeline.training.tensors import full_precision, set_normalization
+from pipeline.weak.loss import FIRST_MEMORY_EPOCH, memory_momentum, video_targets, weak_loss
+from pipeline.weak.network import AffinityNetwork, attend
+from pipeline.weak.settings import WeakBlueprint, WeakSettings
+
+FEWEST_STEPS = 15  # an epoch of a small data set repeats it
+
+
+class WeakTask(Task):
+    metric = "score"
+
+    def __init__(
+        self,
+        settings: WeakSettings,
+        blueprint: WeakBlueprint,
+        classes: Mapping[str, Sequence[str]],
+        open_video: Callable[[str], Packed],
+    ) -> None:
+        self.settings, self.blueprint, self.open_video = settings, blueprint, open_video
+        self.videos = [
+            (name, [blueprint.classes.index(c) for c in own]) for name, own in classes.items()
+        ]
+        one_pass = math.ceil(len(self.videos) / settings.train.batch_size)
+        self.steps_per_epoch = settings.train.steps_per_epoch or max(one_pass, FEWEST_STEPS)
+        paddle.seed(settings.seed)
+        self.model = AffinityNetwork(blueprint)
+        self.normalizer = Normalizer.fit(map(open_video, classes), blueprint.network.normalize)
+        set_normalization(self.model, self.normalizer)
+
+    def _piece(self, row: int) -> list[Array]:
+        name, own = self.videos[row]
+        features = self.normalizer.read_all(
+            self.open_video(name), self.blueprint.frames_per_snippet
+        )
+        piece = [features, video_targets(own, len(self.blueprint.classes))]
+        return [*piece, np.array(own, np.int64)] if own else piece
+
+    def batch(self, epoch: int, step: int) -> list[Piece]:
+        rows = batch_rows(
+            len(self.videos), self.settings.train.batch_size, self.settings.seed, epoch, step
+        )
+        return [partial(self._piece, row) for row in rows]
+
+    def momentum(self, epoch: int) -> float:
+        train, rule = self.settings.train, self.blueprint.network.memory_update
+        late = rule == "ranked" and epoch > train.momentum_after * train.epochs
+        return memory_momentum(epoch, train.epochs) if late or rule == "momentum" else 0.0
+
+    def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor:
+        (features, targets, *own), model = piece, self.model
+        sequences = [embedded := model.embed(features)]
+        remembers = model.memory is not None and own and epoch >= FIRST_MEMORY_EPOCH
+        if model.intra is not None:
+            sequences.append(model.intra(embedded, mask := model.foreground(embedded)))
+        with full_precision():
+            sequences = [rows.astype("float32") for rows in sequences]
+            if remembers:
+                sequences.append(attend(sequences[1], model.memory.read(own[0])))
+            branches = [model.head(rows) for rows in sequences]
+            if remembers:
+                model.memory.update(
+                    own[0], embedded, branches[0].snippets, mask, self.momentum(epoch)
+                )
+            return weak_loss(branches, targets, epoch)
+
+    def after_epoch(self, epoch: int, optimizer: Any) -> None:
+        """Fill the memory once, with dropout off, just before it is first read."""
+        model = self.model
+        if model.memory is None or epoch != FIRST_MEMORY_EPOCH - 1:
+            return
+        model.eval()
+        with paddle.no_grad():
+            for row in range(len(self.videos)):
+                features, _, *own = map(paddle.to_tensor, self._piece(row))
+                if own:
+                    embedded = model.embed(features)
+                    model.memory.update(
+                        own[0],
+                        embedded,
+                        model.head(embedded).snippets,
+                        model.foreground(embedded),
+                        0.0,
+                    )
+
+    def validate(self) -> None:
+        """Picking a checkpoint by localization would need times, so the last one is kept."""

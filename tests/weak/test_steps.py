@@ -1,0 +1,159 @@
+import json
+
+import numpy as np
+import pytest
+
+from pipeline import api
+from pipeline.cli import main
+from pipeline.dataset.index import Index
+from pipeline.formats.files import load_arrays
+from pipeline.formats.label_files import read_labels
+from pipeline.weak.steps import train
+from tests.helpers import TINY, write_json, write_pickle
+
+SMALL = {
+    "network.hidden": 16,
+    "network.dropout": 0.1,
+    "train.epochs": 4,
+    "train.steps_per_epoch": 8,
+    "train.batch_size": 3,
+    "train.learning_rate": 0.02,
+}
+
+
+def clip(number):
+    values, start = np.random.default_rng(number).normal(0, 0.1, (40, 6)), 3 + 2 * number
+    values[:, 5] += 1
+    values[start : start + 10, [number % 3, 5]] += 2, -1
+    return values.astype(np.float32), start, "abc"[number % 3]
+
+
+def write_clips(folder, timed):
+    rows = ["video,start,end,label,subset"]
+    for number in range(12):
+        values, start, label = clip(number)
+        write_pickle(folder / f"v{number}.pkl", values, fps=1)
+        times = f"{start},{start + 10}" if number >= 9 or timed else ","
+        rows.append(f"v{number},{times},{label},{'test' if number >= 9 else 'train'}")
+    (folder / "labels.csv").write_text("\n".join(rows))
+    return folder
+
+
+def test_it_localizes_without_ever_reading_training_times(tmp_path):
+    weights = []
+    for timed in (True, False):
+        run = tmp_path / f"run{timed}"
+        train(
+            write_clips(tmp_path / f"data{timed}", timed),
+            run,
+            changes=SMALL | {"device": TINY["device"]},
+        )
+        weights.append(load_arrays(run / "train/fold0/best.npz", "checkpoint")[0])
+    assert all(np.array_equal(weights[0][name], values) for name, values in weights[1].items())
+    assert weights[0]["memory.scores"].min() > 0
+    assert json.loads((run / "export/validation/metrics.json").read_text())["map"] > 80
+
+    data = tmp_path / "dataFalse"
+    assert (
+        main(
+            [
+                "weak",
+                "predict",
+                str(data / "v10.pkl"),
+                "--run",
+                str(run),
+                "--out",
+                str(tmp_path / "p.json"),
+            ]
+        )
+        == 0
+    )
+    assert json.loads((tmp_path / "p.json").read_text())["results"]["v10"][0]["label"] == "b"
+    assert main(["report", "--run", str(run)]) == 0
+    assert "t-SNE" in (run / "report.html").read_text()
+    labelling = ["weak", "label", "--run", str(run), "--out", str(tmp_path / "made.json")]
+    assert [main(labelling), main(labelling)] == [0, 2]
+    assert read_labels(tmp_path / "made.json").videos["v4"].actions.labels.tolist() == ["b"]
+    api.run_stages(
+        ["split", "instances", "features"],
+        data,
+        tmp_path / "bmn",
+        settings={"labels": tmp_path / "made.json"},
+    )
+    assert len(Index.load(tmp_path / "bmn").videos) == 9
+
+
+def objects(items):
+    array = np.empty(len(items), object)
+    for position, item in enumerate(items):
+        array[position] = item
+    return array
+
+
+def test_both_thumos_layouts_give_one_result(tmp_path):
+    clips, names = [clip(number) for number in range(6)], [f"video_{number}" for number in range(6)]
+    times, labels = [[[0.64 * c[1], 0.64 * (c[1] + 10)]] for c in clips], [[c[2]] for c in clips]
+    arrays = {
+        "Thumos14reduced-I3D-JOINTFeatures": objects([c[0] for c in clips]),
+        "segments": objects(times),
+    }
+    arrays |= {
+        "labels": objects(labels),
+        "labels_all": objects(labels),
+        "videoname": np.array(names, "S"),
+    }
+    (tmp_path / "joint").mkdir()
+    for name, values in (
+        arrays | {"subset": np.array([b"validation"] * 3 + [b"test"] * 3)}
+    ).items():
+        np.save(tmp_path / "joint" / name, values)
+    database = {}
+    for number, name in enumerate(names):
+        subset = "train" if number < 3 else "test"
+        database[name] = {
+            "subset": subset,
+            "annotations": [{"segment": times[number][0], "label": labels[number][0]}],
+        }
+        (tmp_path / "apart" / subset).mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / "apart" / subset / name, clips[number][0])
+    write_json(tmp_path / "apart/gt.json", {"database": database})
+    for layout in ("joint", "apart"):
+        train(
+            tmp_path / layout,
+            tmp_path / f"{layout}-run",
+            "thumos14",
+            SMALL | {"train.steps_per_epoch": 2},
+        )
+    joint, apart = (
+        (tmp_path / f"{layout}-run/export/validation/detections.json").read_text()
+        for layout in ("joint", "apart")
+    )
+    assert joint == apart
+    assert "label" in joint
+
+
+@pytest.mark.parametrize(
+    "switches",
+    [
+        {"modules": "base"},
+        {"distance": "cosine", "intra": "self", "memory_update": "direct", "test_branches": "all"},
+        {
+            "distance": "l2",
+            "intra": "temporal_only",
+            "memory_update": "momentum",
+            "memory_slots": 50,
+        },
+    ],
+)
+def test_the_ablations_train_and_export(tmp_path, switches):
+    changes = (
+        SMALL
+        | {"train.steps_per_epoch": 2}
+        | {f"network.{key}": value for key, value in switches.items()}
+    )
+    train(write_clips(tmp_path / "data", True), tmp_path / "run", changes=changes)
+    losses = [
+        json.loads(line)["loss"]
+        for line in (tmp_path / "run/train/fold0/log.jsonl").read_text().splitlines()
+    ]
+    assert losses[1] < losses[0]
