@@ -1,0 +1,5 @@
+"""`python -m pipeline` is `tal`."""
+
+from pipeline.cli import main
+
+raise SystemExit(main())

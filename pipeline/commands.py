@@ -1,0 +1,143 @@
+"""What each `tal` command does. Heavy modules are imported only by the command that needs them."""
+
+import json
+from argparse import Namespace
+from pathlib import Path
+
+from pipeline import api
+from pipeline.config import Settings, load_settings
+from pipeline.console import progress, say
+from pipeline.errors import UserError
+from pipeline.formats import folders
+from pipeline.formats.submission import write_submission
+from pipeline.prediction import OUTPUT_SUFFIXES, check_output, list_inputs, write_results
+from pipeline.run_folder import STAGES
+
+
+def changes(arguments: Namespace) -> dict[str, str]:
+    if loose := [text for text in arguments.set if "=" not in text]:
+        raise UserError(f"--set {loose[0]}: expected KEY=VALUE, as in seed=1")
+    return dict(text.split("=", 1) for text in arguments.set)
+
+
+def stages(arguments: Namespace) -> None:
+    names = STAGES if arguments.command == "run" else [arguments.command]
+    api.run_stages(names, arguments.data, arguments.run, arguments.config, changes(arguments))
+
+
+def demo(arguments: Namespace) -> None:
+    from pipeline.demo import generate
+
+    held_out = generate(arguments.data)
+    result = api.run(
+        arguments.data, arguments.run, arguments.config or "default", changes(arguments)
+    )
+    say(
+        "\nOn held-out generated matches (not a leaderboard "
+        f"score):\n{api.evaluate(held_out, result.submission)}"
+    )
+
+
+def evaluate(arguments: Namespace) -> None:
+    scores = api.evaluate(
+        arguments.labels,
+        arguments.submission,
+        arguments.max_proposals,
+        arguments.max_tiou,
+        arguments.subset,
+    )
+    say(json.dumps(scores.as_json()) if arguments.json else str(scores))
+
+
+def check(arguments: Namespace) -> None:
+    from pipeline.check import check
+
+    check(
+        arguments.data, load_settings(Settings, arguments.config or "default", changes(arguments))
+    )
+
+
+def ensemble(arguments: Namespace) -> None:
+    from pipeline.ensemble import ensemble
+
+    check_output(
+        arguments.out,
+        [p for run in arguments.runs for p in run.glob("submission.*")],
+        (".zip", ".json"),
+    )
+    results = ensemble(arguments.runs)
+    say(
+        f"ensemble: {len(arguments.runs)} runs on {len(results)} videos, in "
+        f"{write_submission(arguments.out, results)}"
+    )
+
+
+def extract(arguments: Namespace) -> None:
+    options = {
+        f"extract.{k}": v
+        for k in api.Extract.model_fields
+        if (v := getattr(arguments, k)) is not None
+    }
+    settings = load_settings(Settings, "default", options)
+    api.extract(arguments.inputs, arguments.out, settings.extract, arguments.fps, arguments.device)
+
+
+def predict(arguments: Namespace) -> None:
+    inputs, out = (
+        list_inputs(arguments.inputs, folders.is_features, folders.is_video),
+        arguments.out,
+    )
+    check_output(out, inputs.values(), OUTPUT_SUFFIXES)
+    footage: dict[str, Path] = {}
+    if arguments.clips:
+        footage = list_inputs(arguments.inputs, folders.is_video)
+        if lacking := [
+            path for name, path in inputs.items() if not folders.is_video(footage.get(name, path))
+        ]:
+            raise UserError(
+                f"{lacking[0]}: clips are cut from video; give the video, or leave out --clips"
+            )
+    model = api.load_model(arguments.run, arguments.device)
+    found = {
+        name: model.predict(path, arguments.fps)
+        for name, path in progress(inputs.items(), "predicting")
+    }
+    rows = arguments.rows or (
+        "proposals" if out.suffix.lower() in (".json", ".zip") else "detections"
+    )
+    written = write_results(
+        out, {name: getattr(prediction, rows) for name, prediction in found.items()}
+    )
+    say(
+        f"predict: {rows} for {len(found)} videos, in "
+        f"{written[0] if len(written) == 1 else written[0].parent}"
+    )
+    if footage:
+        from pipeline.video.clips import cut_clips
+
+        clips = [
+            cut_clips(footage[name], own.detections[: arguments.top], arguments.clips)
+            for name, own in found.items()
+        ]
+        say(f"predict: {sum(map(len, clips))} clips, in {arguments.clips}")
+
+
+def report(arguments: Namespace) -> None:
+    from pipeline.report.page import write_report
+
+    out = arguments.out or arguments.run[0] / "report.html"
+    check_output(out, (), (".html",))
+    say(f"report: {write_report(arguments.run, out)}")
+
+
+def weak_train(arguments: Namespace) -> None:
+    from pipeline.weak.steps import train
+
+    train(arguments.data, arguments.run, arguments.config, changes(arguments))
+
+
+def weak_label(arguments: Namespace) -> None:
+    from pipeline.weak.steps import write_model_labels
+
+    check_output(arguments.out, (), (".json",))
+    write_model_labels(arguments.run, arguments.out)

@@ -1,0 +1,210 @@
+"""All seven stages, and what happens when they run again."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pipeline import api
+from pipeline.bmn.candidates import Scanner
+from pipeline.cli import main
+from pipeline.config import Settings
+from pipeline.demo import generate_match
+from pipeline.errors import UserError
+from pipeline.formats.submission import read_submission
+from pipeline.run_folder import STAGES, open_run
+from pipeline.training.exporting import PROGRAM_FOLDER, check_outputs
+from tests.helpers import TINY, WIDTH, easy_video, write_json, write_pickle
+
+TEST_VIDEO = "比赛 100_v1.2"
+
+
+def redone(capsys, run, **settings):
+    capsys.readouterr()
+    api.run_stages(STAGES, None, run, settings=settings)
+    printed = capsys.readouterr().out
+    return [stage for stage in STAGES if f"{stage}: up to date" not in printed]
+
+
+def test_training_learns_to_find_and_name_actions(finished, rerun, capsys):
+    answers = finished / "data/answers.json"
+    trained = api.evaluate(answers, rerun / "submission.zip", 20)
+    assert trained.auc > 60
+    assert trained.map is None
+    assert main(["evaluate", str(answers), str(rerun / "detections.json"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["map"] > 50
+    assert 12 <= sum(map(len, read_submission(rerun / "detections.json").values())) <= 22  # of 15
+    redone(capsys, rerun, **{"train.epochs": 0})
+    assert api.evaluate(answers, rerun / "submission.zip", 20).auc < trained.auc - 30
+
+
+def test_a_setting_reruns_only_what_it_affects(rerun, capsys, monkeypatch):
+    monkeypatch.setattr(Scanner, "__call__", None)  # none of these needs the network again
+    assert redone(capsys, rerun) == []
+    assert redone(capsys, rerun, **{"decode.method": "soft_nms"}) == [
+        "export",
+        "infer",
+        "submission",
+    ]
+    assert redone(capsys, rerun, test_set="validation") == ["features", "infer", "submission"]
+    (rerun / "submission.zip").write_bytes(b"half")
+    assert redone(capsys, rerun) == ["submission"]
+
+
+def test_a_changed_setting_shelves_the_model_and_going_back_restores_it(rerun, capsys):
+    checkpoint, submission = rerun / "train/fold0/best.npz", (rerun / "submission.zip").read_bytes()
+    written = checkpoint.stat().st_mtime_ns
+    assert redone(capsys, rerun, **{"train.epochs": 0}) == [
+        "train",
+        "export",
+        "infer",
+        "submission",
+    ]
+    redone(capsys, rerun, **{"train.epochs": 2})
+    assert checkpoint.stat().st_mtime_ns == written
+    assert (rerun / "submission.zip").read_bytes() == submission
+
+
+def test_a_stage_refuses_stale_or_busy_ground(rerun, data):
+    with pytest.raises(UserError, match="train stage is out of date"):
+        api.run_stages(["infer"], None, rerun, settings={"seed": 5})
+    with open_run(Settings, rerun), pytest.raises(UserError, match="busy"):
+        api.run_stages(["split"], None, rerun)
+    with pytest.raises(UserError, match="data lies in the run folder"):
+        api.run(data, data.parent)
+
+
+@pytest.mark.parametrize("recipe", ["rank12", "stock"])
+def test_classic_recipes_submit_for_videos_of_any_length(data, tmp_path, recipe):
+    write_pickle(data / "Features_competition_test_A/short.pkl", np.ones((1, WIDTH)))
+    small = {k: v for k, v in TINY.items() if "steps" not in k} | {
+        "windows.durations": 16,
+        "train.epochs": 1,
+    }
+    result = api.run(
+        data,
+        tmp_path / "run",
+        recipe,
+        small | {"windows.test_stride": 16 if recipe == "stock" else None},
+    )
+    rows = read_submission(result.submission)
+    assert rows["short"].bounds.tolist() == [[0, 0.1]]
+    assert len(rows[TEST_VIDEO]) == 20 if recipe == "stock" else len(rows[TEST_VIDEO]) > 200
+
+
+def test_the_activitynet_recipe_reads_its_own_layout(tmp_path):
+    database, subsets = {}, ["video,subset"]
+    (tmp_path / "data/csv_mean_100").mkdir(parents=True)
+    for number, subset in enumerate(["training"] * 6 + ["validation", "testing", "training"]):
+        values, actions = easy_video(number, 100)
+        scale = 1 + number  # each video has its own length, and so its own rate
+        rows = [
+            {"segment": [a["start_id"] * scale, a["end_id"] * scale], "label": "x"} for a in actions
+        ]
+        database[f"v_{number}"] = {
+            "duration_second": 20 * scale,
+            "duration_frame": 600,
+            "feature_frame": 300,
+            "annotations": rows,
+        }
+        subsets.append(f"v_{number},{subset}")
+        if number < 8:
+            np.savetxt(
+                tmp_path / f"data/csv_mean_100/v_{number}.csv",
+                values,
+                delimiter=",",
+                header="f0",
+                comments="",
+            )
+    write_json(tmp_path / "data/anet_anno_action.json", database)
+    (tmp_path / "data/video_info_new.csv").write_text("\n".join(subsets))
+    small = TINY | {"windows.length": 50, "windows.durations": 12, "network.map_convs": 0}
+    result = api.run(tmp_path / "data", tmp_path / "run", "activitynet", small)
+    assert result.validation_auc > 40
+    assert list(read_submission(result.submission)) == ["v_7"]
+
+
+def test_folds_fuse_refit_adds_one_model_and_runs_ensemble(finished, rerun, tmp_path, capsys):
+    answers, card = finished / "data/answers.json", rerun / "export/model.json"
+    redone(capsys, rerun, folds=2)
+    assert list(json.loads(card.read_text())["members"]) == ["fold0", "fold1"]
+    assert len(read_submission(rerun / "export/validation/proposals.json")) == 8
+    assert api.evaluate(answers, rerun / "submission.zip", 20).auc > 60
+    written = (rerun / "train/fold1/best.npz").stat().st_mtime_ns
+    redone(capsys, rerun, refit=True)
+    assert list(json.loads(card.read_text())["members"]) == ["refit"]
+    assert (rerun / "train/fold1/best.npz").stat().st_mtime_ns == written
+    assert (
+        main(["ensemble", str(rerun), str(finished / "run"), "--out", str(tmp_path / "both.zip")])
+        == 0
+    )
+    assert api.evaluate(answers, tmp_path / "both.zip", 20).auc > 60
+
+
+def test_an_export_alone_predicts_as_stage_6_did_even_from_another_paddle(finished, tmp_path):
+    export, source = (
+        shutil.copytree(finished / "run/export", tmp_path / "copy"),
+        finished / "data/Features_competition_test_A",
+    )
+    assert (
+        main(["predict", str(source), "--run", str(export), "--out", str(tmp_path / "out.json")])
+        == 0
+    )
+    assert (tmp_path / "out.json").read_text() == (finished / "run/submission.json").read_text()
+    (export / "fold0" / PROGRAM_FOLDER).rename(export / "fold0/paddle-0")
+    model, expected = (
+        api.load_model(export),
+        read_submission(finished / "run/detections.json")[TEST_VIDEO],
+    )
+    assert np.array_equal(model.predict(easy_video(100)[0]).detections.bounds, expected.bounds)
+    for fields, cause in (({"extractor": "other"}, "extractor"), ({"fps": 30}, "30 fps")):
+        with pytest.raises(UserError, match=cause):
+            model.predict(write_pickle(tmp_path / "a.pkl", np.ones((50, WIDTH)), **fields))
+    with pytest.raises(UserError, match="transposed"):
+        model.predict(np.ones((WIDTH, 50)))
+
+
+def test_onnx_export(rerun, capsys):
+    pytest.importorskip("paddle2onnx")
+    onnxruntime = pytest.importorskip("onnxruntime")
+    redone(capsys, rerun, onnx=True)
+    assert (
+        onnxruntime.InferenceSession(str(rerun / "export/fold0/model.onnx"))
+        .get_inputs()[0]
+        .shape[2]
+        == WIDTH
+    )
+
+
+@pytest.mark.parametrize("wrong", [0.1, np.nan])
+def test_a_wrong_export_is_caught(wrong):
+    with pytest.raises(UserError, match="differs"):
+        check_outputs(Path("m"), [np.zeros(2), np.array([0, wrong])], [np.zeros(2), np.zeros(2)])
+
+
+def test_make_passes_users_words_on_untouched():
+    words = [
+        "DATA=my 'data' $(x) `y`",
+        "SET=seed=1 group_pattern=^a\\d+$",
+        "TAL=printf '[%s]'",
+        "PYTHON=true",
+    ]
+    done = subprocess.run(
+        ["make", "-s", "split", *words],
+        cwd=Path(__file__).parents[2],
+        capture_output=True,
+        text=True,
+    )
+    assert (
+        done.stdout
+        == "[split][--data][my 'data' $(x) `y`][--set][seed=1][--set][group_pattern=^a\\d+$]"
+    )
+
+
+def test_the_generator_stays_fixed():
+    video, features = generate_match("generated_train_0000", 9000, 16)
+    assert (len(video.actions), video.actions.bounds.sum()) == pytest.approx((29, 9447.48))
+    assert features.sum(dtype=float) == pytest.approx(172096.0, rel=1e-5)
