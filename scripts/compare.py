@@ -1,0 +1,92 @@
+"""The default recipe against `rank12` and `stock`, on videos that steered none of them.
+
+Finished runs are kept, since the baselines take hours; delete a run's folder to redo it.
+"""
+
+import argparse
+from pathlib import Path
+
+from pipeline import api, demo
+from pipeline.dataset.splits import group_videos, k_folds
+from pipeline.formats.label_files import read_labels
+from pipeline.formats.labels import write_labels
+from pipeline.formats.submission import read_submission
+from pipeline.segments import Segments
+from pipeline.training.history import best_row, read_log
+
+LABELS, SUBJECT = "label_cls14_train.json", r"user\d+"
+RECIPES = ("default", "rank12", "stock")
+
+
+def hapt_contests(hapt: Path, folder: Path) -> list[Path]:
+    """HAPT as three contests, each with another third of the subjects as its test set."""
+    labels, contests = read_labels(hapt / LABELS), []
+    for number, scored in enumerate(k_folds(group_videos(list(labels.videos), SUBJECT), 3)):
+        contests.append(data := folder / f"data{number}")
+        write_labels(
+            data / LABELS, labels.having(v for v in labels.videos.values() if v.name not in scored)
+        )
+        for name in labels.videos:
+            link = (
+                data
+                / f"Features_competition_{'test_A' if name in scored else 'train'}"
+                / f"{name}.pkl"
+            )
+            link.parent.mkdir(exist_ok=True)
+            if not link.is_symlink():
+                link.symlink_to((hapt / "Features_competition_train" / link.name).resolve())
+    return contests
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--hapt", type=Path, help="HAPT in the contest's layout; default: generated"
+    )
+    parser.add_argument("--out", type=Path, default=Path("runs/compare"))
+    parser.add_argument("--recipes", nargs="+", default=RECIPES)
+    arguments = parser.parse_args()
+    folder, budget = (
+        arguments.out / ("hapt" if arguments.hapt else "generated"),
+        25 if arguments.hapt else 100,
+    )
+    shared: dict[str, object] = {"max_proposals": budget, "validation_share": 0.2}
+    if arguments.hapt:
+        contests, truth = hapt_contests(arguments.hapt, folder), arguments.hapt / LABELS
+        shared |= {"group_pattern": SUBJECT, "validation_share": 0.15}
+    else:
+        contests, truth = [folder / "data0"], demo.generate(folder / "data0", train=10, test=12)
+
+    rows, first = [], None
+    for recipe in arguments.recipes:
+        # rank12's epochs on HAPT are only ten steps, so it gets more of them to recover in.
+        patience = 6 if arguments.hapt and recipe == "rank12" else 4
+        schedule = {} if recipe == "default" else {"train.epochs": 100, "train.patience": patience}
+        proposals: dict[str, Segments] = {}
+        detections: dict[str, Segments] = {}
+        logs = []
+        for number, data in enumerate(contests):
+            run = folder / f"{recipe}-{number}"
+            if not (run / "submission.zip").is_file():
+                api.run(data, run, recipe, shared | schedule)
+            proposals |= read_submission(run / "submission.json")
+            detections |= read_submission(run / "detections.json")
+            logs.append(read_log(run / "train" / "fold0"))
+        recall, precision = (
+            api.evaluate(truth, proposals, budget).recall,
+            api.evaluate(truth, detections).map,
+        )
+        first = first or recall
+        lead = "{:.1f} ({:.1f} to {:.1f})".format(first.auc - recall.auc, *first.interval(recall))
+        epochs = ", ".join(f"{best_row(log)['epoch']} of {len(log)}" for log in logs)
+        minutes = sum(row["seconds"] for log in logs for row in log) / 60
+        rows.append(
+            f"| {recipe} | {recall} | {lead} | {precision or 0:.1f} | {epochs} | {minutes:.1f} |"
+        )
+    print(
+        "| Recipe | AUC | The first's lead | mAP | Best epoch | Minutes of steps |", *rows, sep="\n"
+    )
+
+
+if __name__ == "__main__":
+    main()
