@@ -1,5 +1,6 @@
 """The `tal` command line: its arguments, and how it ends."""
 
+import io
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
@@ -57,8 +58,11 @@ def _training(parser: ArgumentParser, run: str, data: Path | None = None) -> Non
         help=f"the data folder (default: {data or 'what the run last used, else data/raw'})",
     )
     parser.add_argument(
-        "--run", type=Path, default=Path(run), help=f"the folder for all outputs (default: {run})"
+        "--run",
+        type=Path,
+        help=f"the folder for all outputs (default: {run}, or one named after --config)",
     )
+    parser.set_defaults(usual_run=Path(run))
     _settings(parser)
 
 
@@ -199,6 +203,10 @@ def build_parser() -> ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # a class name must not stop a run in an ASCII locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments.action(arguments)
     except UserError as error:

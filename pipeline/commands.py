@@ -20,17 +20,27 @@ def changes(arguments: Namespace) -> dict[str, str]:
     return dict(text.split("=", 1) for text in arguments.set)
 
 
+def run_folder(arguments: Namespace) -> Path:
+    """By default each recipe has a folder of its own, so that none inherits another's settings."""
+    recipe, usual = Path(arguments.config or "default").stem, arguments.usual_run
+    if arguments.run or recipe == "default":
+        return arguments.run or usual
+    return usual.with_name(recipe if usual.name == "default" else f"{usual.name}-{recipe}")
+
+
 def stages(arguments: Namespace) -> None:
     names = STAGES if arguments.command == "run" else [arguments.command]
-    api.run_stages(names, arguments.data, arguments.run, arguments.config, changes(arguments))
+    api.run_stages(
+        names, arguments.data, run_folder(arguments), arguments.config, changes(arguments)
+    )
 
 
 def demo(arguments: Namespace) -> None:
     from pipeline.demo import generate
 
-    held_out = generate(arguments.data)
+    held_out = generate(arguments.data, train=40, test=20)
     result = api.run(
-        arguments.data, arguments.run, arguments.config or "default", changes(arguments)
+        arguments.data, run_folder(arguments), arguments.config or "default", changes(arguments)
     )
     say(
         "\nOn held-out generated matches (not a leaderboard "
@@ -133,7 +143,7 @@ def report(arguments: Namespace) -> None:
 def weak_train(arguments: Namespace) -> None:
     from pipeline.weak.steps import train
 
-    train(arguments.data, arguments.run, arguments.config, changes(arguments))
+    train(arguments.data, run_folder(arguments), arguments.config, changes(arguments))
 
 
 def weak_label(arguments: Namespace) -> None:

@@ -72,7 +72,7 @@ class Network(Section):
 class Optimizer(Section):
     """What the one training loop reads, for every model."""
 
-    method: Literal["adamw", "adam", "momentum"] = "adamw"
+    method: Literal["adamw", "adam"] = "adamw"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 5
     batch_size: Size = 8
     learning_rate: Positive = 2e-3
@@ -113,14 +113,26 @@ class Extract(Section):
     size: Annotated[int, Field(ge=32, le=2048)] = 224
     crop: bool = False
 
+    @field_validator("weights", "model")
+    @classmethod
+    def _absolute(cls, value: Any) -> Any:
+        """So that an export finds its extractor from any folder. A hub name is left alone."""
+        local = isinstance(value, Path) or (value is not None and Path(value).is_file())
+        return type(value)(Path(value).resolve()) if local else value
+
 
 class Common(Section):
-    """Settings that all three models have."""
+    """Settings that every model has."""
 
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0
     device: Annotated[str, Field(pattern=r"^(auto|cpu|gpu(:\d+)?)$")] = "auto"
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     group_pattern: str | None = None
+    labels: Path | None = None
+    fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
+    test_set: Literal["A", "B", "validation"] | None = None
+    skip_missing: bool = False
+    extract: Extract = Extract()
     visualdl: bool = False
 
     @field_validator("group_pattern")
@@ -142,17 +154,7 @@ class Common(Section):
         return picked
 
 
-class DataSettings(Common):
-    """Settings of the models that read labels and features."""
-
-    labels: Path | None = None
-    fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
-    test_set: Literal["A", "B", "validation"] | None = None
-    skip_missing: bool = False
-    extract: Extract = Extract()
-
-
-class Settings(DataSettings):
+class Settings(Common):
     max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
     max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
     folds: Annotated[int, Field(ge=1, le=100)] = 1

@@ -129,9 +129,7 @@ def generate_match(name: str, frames: int, width: int) -> tuple[Video, Array]:
     return Video(name, actions, fps=FPS, frames=frames), np.maximum(features, 0, out=features)
 
 
-def generate(
-    folder: Path, train: int = 60, test: int = 20, frames: int = 9000, width: int = 128
-) -> Path:
+def generate(folder: Path, train: int, test: int, frames: int = 9000, width: int = 128) -> Path:
     """Write a data folder, keeping what is already there. Returns the test set's labels."""
     for part, count, label_file in (
         ("train", train, "label_cls14_train.json"),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ class Candidates:
     @classmethod
     def load(cls, path: Path) -> "Candidates":
         arrays, header = files.load_arrays(path, "candidates")
-        fields = arrays | header
+        fields: dict[str, Any] = arrays | header
         return cls(Segments.of(fields.pop("bounds"), fields.pop("scores")), **fields)
 
 

@@ -84,8 +84,8 @@ class VideoDecoding:
 
     def detections(self, decoder: Decoder, classes: Sequence[str]) -> Segments:
         """The best guess at each action, scored by expected recall times class probability."""
-        found = hard_nms(self.hypotheses.alone(self.weights(decoder)), DETECTION_OVERLAP)
-        found = found[found.scores >= decoder.detection_cut]
+        found = self.hypotheses.alone(self.weights(decoder))
+        found = hard_nms(found[found.scores >= decoder.detection_cut], DETECTION_OVERLAP)
         if not (classes and len(found)):
             return found
         steps = np.round(found.bounds / self.candidates.step_s).astype(int)

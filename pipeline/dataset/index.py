@@ -13,7 +13,7 @@ FOLDER = "features"
 class Entry(Section):
     key: str
     part: str
-    origin: str
+    file: Path  # where it came from
     digest: str
     frames: int
     fps: float

@@ -1,15 +1,17 @@
 """Match a data folder's labels with its features, and name whatever does not fit."""
 
+import contextlib
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.config import DataSettings
-from pipeline.dataset.collect import Collector, Source, archive_folder
+from pipeline.config import Common
+from pipeline.dataset.collect import Collector, Source
 from pipeline.dataset.index import FOLDER, Entry, Index
 from pipeline.errors import UserError
-from pipeline.formats import archives, folders
+from pipeline.formats import folders
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import Labels, Video
 from pipeline.formats.store import Record, Store
@@ -20,7 +22,7 @@ VIDEO_FPS = 25.0
 Found = dict[str, tuple[Source, Record]]
 
 
-def load_labels(data: Path, settings: DataSettings) -> Labels:
+def load_labels(data: Path, settings: Common) -> Labels:
     """The folder's labels, with lengths counted at the `fps` setting if there is one."""
     labels = read_labels(folders.find_labels(data, settings.labels))
     videos = []
@@ -48,53 +50,9 @@ class Survey:
         return self
 
 
-def _common_fps(videos: list[Video]) -> float | None:
-    rates = {video.fps for video in videos}
+def _common_fps(labels: Labels) -> float | None:
+    rates = {video.fps for video in labels.videos.values()}
     return rates.pop() if len(rates) == 1 else None
-
-
-def _collect(
-    data: Path, labels: Labels, settings: DataSettings, store: Store, before: Index | None
-) -> Collector:
-    paths = list(folders.walk(data))
-    bundles = {
-        path: folders.part_of(archive_folder(data, path))
-        for path in paths
-        if archives.is_archive(path)
-    }
-    loose = [path for path in paths if folders.is_features(path) and path not in bundles]
-    videos = [path for path in paths if folders.is_video(path)]
-    parts = {folders.part_of(path.parent.relative_to(data)) for path in loose + videos} | set(
-        bundles.values()
-    )
-    # Entrants delete their downloads to make room; the packed copy then stands in for them.
-    kept = {} if before is None else {n: e for n, e in before.videos.items() if e.part not in parts}
-    parts |= {entry.part for entry in kept.values()}
-    letter = settings.test_set or ("B" if "B" in parts else None)
-
-    def wanted(name: str, part: str) -> bool:
-        if part in ("A", "B"):
-            return letter in (None, part)
-        return name in labels.videos or (part == "test" and letter is None)
-
-    collector = Collector(store, wanted)
-    collector.add_files(data, loose)
-    for path, part in bundles.items():
-        redundant = (
-            part == "train"
-            and "train" in path.name.lower()
-            and labels.videos.keys() <= collector.claimed.keys()
-        )
-        if not redundant and (part == "train" or wanted("", part)):
-            collector.add_archive(data, path)
-    for name, entry in kept.items():
-        # Kept even when another test set is in use, since this may be the only copy.
-        if name not in collector.claimed and (record := store.find(entry.key)):
-            collector.claimed[name] = Source(name, entry.part, entry.origin, entry.key)
-            collector.found[name] = collector.claimed[name], record
-    fps = settings.fps or _common_fps(list(labels.videos.values())) or VIDEO_FPS
-    collector.add_videos(data, videos, settings, fps)
-    return collector
 
 
 def _measured(video: Video, source: Source, record: Record, labels: Path) -> Video:
@@ -111,15 +69,19 @@ def _measured(video: Video, source: Source, record: Record, labels: Path) -> Vid
         )
     expected = video.frames or record.frames
     slack = max(10, 0.02 * expected)  # the contest's own features are up to 9 frames short
+    if video.duration_s and video.duration_s > video.actions.ends.max(initial=0) + 1:
+        # A rough length, unless it is only the last action's end rounded up.
+        expected = round(to_frames(video.duration_s, fps))
+        slack = max(10, 0.1 * expected)
     if abs(record.frames - expected) > slack:
         if abs(record.width - expected) <= slack:
             raise UserError(_transposed(source, record))
         raise UserError(
             f"{source.origin}: it has {record.frames} frames, but {labels} gives {video.name} a "
-            f"length of {expected} frames at {fps:g} fps; correct total_frames or the file, or "
+            f"length of {expected} frames at {fps:g} fps; correct that length or the file, or "
             "give the features' rate with --set fps=N"
         )
-    return replace(video, fps=fps, frames=expected)
+    return replace(video, fps=fps, frames=video.frames or record.frames)
 
 
 def _transposed(source: Source, record: Record) -> str:
@@ -144,76 +106,78 @@ def _misfits(found: Found, width: int, extractor: str | None) -> list[str]:
     return problems
 
 
-def survey(data: Path, labels: Labels, settings: DataSettings, run: Path | None) -> Survey:
-    """Check every wanted video, packing it into `run` if there is one."""
-    store = Store(None if run is None else run / FOLDER)
-    before = Index.load(run) if run is not None and Index.path(run).is_file() else None
-    collector = _collect(data, labels, settings, store, before)
-    found, problems, notes = collector.found, collector.problems, labels.notes.copy()
-
-    measured = {}
+def _measure_labelled(labels: Labels, collector: Collector, skip_missing: bool) -> Labels:
+    measured, notes, problems = [], labels.notes.copy(), collector.problems
     for name, video in labels.videos.items():
-        if name in found and (
-            found[name][0].part == "train" or video.subset in ("validation", "test")
-        ):
-            try:
-                measured[name] = _measured(video, *found[name], labels.path)
-            except UserError as error:
-                problems.append(str(error))
-        elif name in found:
-            problems.append(
-                f"{found[name][0].origin}: {labels.path} would train on this test video; move it, "
-                "or its labels"
-            )
-        elif settings.skip_missing or video.subset == "test":
+        source = collector.claimed.get(name)
+        if source is None and (skip_missing or video.subset == "test"):
             notes["labelled videos skipped for lack of features"] += 1
-        elif name not in collector.claimed:
+        elif source is None:
             problems.append(
                 f"{labels.path}: the features of {name} are missing; put {name}.pkl (or .npy, "
-                f".npz, or the video) under {data}, or leave such videos out with --set "
+                f".npz, or the video) under {collector.data}, or leave such videos out with --set "
                 "skip_missing=true"
             )
-    if not measured:
+        elif source.part != "train" and video.subset not in ("validation", "test"):
+            problems.append(
+                f"{source.origin}: {labels.path} would train on this test video; move it, or its "
+                "labels"
+            )
+        elif name in collector.found:
+            with _noting(problems):
+                measured.append(_measured(video, *collector.found[name], labels.path))
+    return replace(labels.having(measured), notes=notes)
+
+
+@contextlib.contextmanager
+def _noting(problems: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        problems.append(str(error))
+
+
+def survey(data: Path, labels: Labels, settings: Common, run: Path | None) -> Survey:
+    """Check every wanted video, packing it into `run` if there is one."""
+    before = Index.load(run) if run is not None and Index.path(run).is_file() else None
+    collector = Collector(data, labels.videos, Store(None if run is None else run / FOLDER))
+    collector.collect(settings, settings.fps or _common_fps(labels) or VIDEO_FPS, before)
+    found, problems = collector.found, collector.problems
+    measured = _measure_labelled(labels, collector, settings.skip_missing)
+    if not measured.videos:
         raise UserError(
             problems[0]
             if problems
             else f"{data}: no labelled video has features here; check the folder"
         )
 
-    [((width, extractor), _)] = Counter(
-        (found[n][1].width, found[n][1].extractor) for n in measured
-    ).most_common(1)
+    kinds = Counter((found[name][1].width, found[name][1].extractor) for name in measured.videos)
+    (width, extractor), fps = kinds.most_common(1)[0][0], _common_fps(measured)
     problems += [
         problem for problem in _misfits(found, width, extractor) if problem not in problems
     ]
-    fps, entries = _common_fps(list(measured.values())), {}
-    for name, (source, record) in sorted(found.items()):
-        if name in labels.videos and name not in measured:
-            continue
-        try:
-            video = measured.get(name) or _measured(
-                Video(name, Segments.of(), fps=fps), source, record, labels.path
-            )
-        except UserError as error:
-            problems.append(str(error))
-            continue
+    videos = dict(measured.videos)
+    for name in sorted(found.keys() - labels.videos.keys()):
+        with _noting(problems):
+            videos[name] = _measured(Video(name, Segments.of(), fps=fps), *found[name], labels.path)
+
+    entries, parts = {}, defaultdict(list)
+    for name, video in sorted(videos.items()):
+        source, record = found[name]
         entries[name] = Entry(
             key=record.key,
             part=source.part,
-            origin=source.origin,
+            file=source.file,
             digest=record.digest,
             frames=record.frames,
             fps=video.timeline.fps,
         )
-
-    test_sets: dict[str, list[str]] = {"B": [], "A": [], "test": []}
-    for name, entry in entries.items():
-        role = (measured[name].subset if name in measured else entry.part) or "train"
-        test_sets.get(role, []).append(name)
+        parts[video.subset or source.part].append(name)
     test_set: str = settings.test_set or next(
-        (part for part, names in test_sets.items() if names), "validation"
+        (p for p in ("B", "A", "test") if p in parts), "validation"
     )
-    if test_set != "validation" and not test_sets[test_set]:
+    testing = () if test_set == "validation" else tuple(parts[test_set])
+    if test_set != "validation" and not testing:
         problems.append(
             f"{data}: test set {test_set} is missing; add Features_competition_test_{test_set}, "
             "or unset test_set"
@@ -223,7 +187,7 @@ def survey(data: Path, labels: Labels, settings: DataSettings, run: Path | None)
         fps=fps,
         extractor=extractor,
         test_set=test_set,
-        test_videos=tuple(test_sets.get(test_set, ())),
+        test_videos=testing,
         videos=entries,
     )
-    return Survey(replace(labels, videos=measured, notes=notes), index, problems, store)
+    return Survey(measured, index, problems, collector.store)

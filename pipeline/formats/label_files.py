@@ -1,6 +1,7 @@
 """Read labels from the contest's JSON, ActivityNet's and THUMOS14's files, or a CSV."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,6 +29,7 @@ _VIDEO_HEADINGS = (
     "name",
     "id",
 )
+_TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
 _COLUMNS = {
     "video": _VIDEO_HEADINGS,
     "start": ("start", "starttime", "startid", "tstart", "begin", "from", "开始", "开始时间"),
@@ -137,9 +139,10 @@ def _seconds(text: str, decimal_comma: bool, what: str) -> float | None:
     """Plain seconds, or a clock time such as 1:02.5."""
     if not text:
         return None
-    plain = re.sub(r"\s*(s|secs?|秒)$", "", text).replace("\N{MINUS SIGN}", "-")
-    if decimal_comma and not re.search(r"\.", plain):
-        plain = plain.replace(",", ".")
+    plain = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    plain = re.sub(r"\s*(s|secs?|秒)$|(?<=\d) (?=\d{3}\b)", "", plain)
+    if (decimal_comma and "." not in plain) or re.fullmatch(r"\d{1,3}(\.\d{3})+,\d+", plain):
+        plain = plain.replace(".", "").replace(",", ".")
     elif re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", plain):
         plain = plain.replace(",", "")
     elif "," in plain or (decimal_comma and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", plain)):
@@ -160,6 +163,14 @@ def _csv(path: Path) -> Iterator[Video]:
         raise UserError(
             f"{path}: expected the columns video, start, end and label, with times in seconds"
         )
+    if (
+        rows
+        and rows[-1][1]["video"].lower().rstrip(":：") in _TOTALS
+        and not rows[-1][1].get("label")
+    ):
+        rows.pop()
+    if rows and not rows[0][1]["video"] and not re.search(r"\d", "".join(rows[0][1].values())):
+        rows.pop(0)  # units under the header
     times = [row.get(key, "") for _, row in rows for key in ("start", "end")]
     # 1,234 alone could be either; any other comma in the file settles it.
     decimal_comma = any(re.search(r",(\d{1,2}|\d{4,})\D*$|^-?0,|:.*,", text) for text in times)

@@ -68,16 +68,21 @@ class Store:
             return None
         return Record(**files.load_json(path, "features"))
 
-    def add(self, key: str, features: Features, name: str) -> Record:
-        packed = Packed.of(features.values, name)
+    def add(self, key: str, packed: Packed, features: Features) -> Record:
         record = Record(
             key, packed.frames, packed.width, packed.digest(), features.fps, features.extractor
         )
         if self.folder is not None:
-            self.require_space(packed.codes.nbytes + packed.ranges.nbytes)
             packed.save(self.folder / key)
             files.store_json(self.folder / f"{key}.json", "features", asdict(record))
         return record
+
+    def size(self) -> int:
+        return (
+            0
+            if self.folder is None
+            else sum(path.stat().st_size for path in self.folder.glob("*.npy"))
+        )
 
     def require_space(self, size: float) -> None:
         if self.folder is not None and size + SPARE_BYTES > (

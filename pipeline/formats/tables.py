@@ -62,7 +62,7 @@ def _rows(
                 f"{path}: the row ending at line {line} has a line break in a cell; check its "
                 "quotes"
             )
-        if cells != header and any(cell.strip() for cell in cells):
+        if cells != header and any(char.isalnum() for cell in cells for char in cell):
             padded = cells + [""] * len(header)
             rows.append((line, {column: clean_text(padded[at]) for column, at in places.items()}))
     return rows

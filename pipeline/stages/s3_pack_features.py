@@ -29,7 +29,7 @@ def execute(run: Run[Settings]) -> None:
             update={"window_starts": tuple(starts), "padding_frames": round(padding, 6)}
         )
     index = found.index.model_copy(update={"videos": entries})
-    if stage.is_current(index.model_dump(exclude={"videos": {"__all__": {"origin"}}})):
+    if stage.is_current(index.model_dump()):
         return
 
     packed = [path for entry in entries.values() for path in Packed.paths(stage.folder / entry.key)]

@@ -1,1 +1,1 @@
-"""The one training loop, with its checkpoints and exports, for all three models."""
+"""The one training loop, with its checkpoints and exports, for every model."""

@@ -5,7 +5,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import paddle
@@ -48,10 +47,7 @@ class Task(ABC):
     def validate(self) -> float | None:
         """The score that picks the best checkpoint, higher being better."""
 
-    def before_epoch(self, epoch: int, optimizer: Any) -> None:  # noqa: B027
-        """Called on resuming too, so it must change nothing that is checkpointed."""
-
-    def after_epoch(self, epoch: int, optimizer: Any) -> None:  # noqa: B027
+    def after_epoch(self, epoch: int) -> None:  # noqa: B027
         """Called once an epoch, before validation."""
 
 
@@ -118,7 +114,6 @@ class Trainer:
         steps = self.task.steps_per_epoch
         pieces = prefetch(self._pieces(epoch, self.step - epoch * steps))
         self.task.model.train()
-        self.task.before_epoch(epoch, self.optimizer)
         while self.step < (epoch + 1) * steps:
             paddle.seed(
                 int(
@@ -142,7 +137,7 @@ class Trainer:
             yield
 
     def _close_epoch(self, epoch: int, seconds: float) -> None:
-        self.task.after_epoch(epoch, self.optimizer)
+        self.task.after_epoch(epoch)
         distributed.average_buffers(self.task.model)
         [self.loss_sum] = distributed.summed([self.loss_sum])
         loss = float(self.loss_sum) / self.task.steps_per_epoch

@@ -26,16 +26,9 @@ def make_optimizer(settings: Optimizer, parameters: Sequence[paddle.Tensor]) -> 
         "parameters": list(parameters),
         "weight_decay": settings.weight_decay,
         "grad_clip": clip,
+        "beta2": settings.beta2,
     }
     if settings.method == "adam":
-        return paddle.optimizer.Adam(beta2=settings.beta2, **shared)
-    if settings.method == "adamw":
-        matrices = {parameter.name for parameter in parameters if parameter.ndim > 1}
-        return paddle.optimizer.AdamW(
-            beta2=settings.beta2, apply_decay_param_fun=matrices.__contains__, **shared
-        )
-    for parameter in parameters:
-        if parameter.ndim == 1:  # MatConvNet's rule for biases and batch-norm parameters
-            parameter.optimize_attr["learning_rate"] = 2.0
-            parameter.regularizer = paddle.regularizer.L2Decay(0.0)
-    return paddle.optimizer.Momentum(momentum=0.9, **shared)
+        return paddle.optimizer.Adam(**shared)
+    matrices = {parameter.name for parameter in parameters if parameter.ndim > 1}
+    return paddle.optimizer.AdamW(apply_decay_param_fun=matrices.__contains__, **shared)

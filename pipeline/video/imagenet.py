@@ -11,8 +11,7 @@ from pipeline.segments import Array
 # What all of these weights expect of 0-255 RGB.
 MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
-PUBLISHED = {f"resnet{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 50, 101, 152)}
-PUBLISHED["vgg16"] = "timm/vgg16.tv_in1k"
+PUBLISHED = {f"resnet{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 50)}
 
 
 def weights_file(name: str) -> Path:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.config import Count, DataSettings, Listed, Optimizer, Positive, Section, Share, Size
+from pipeline.config import Common, Count, Listed, Optimizer, Positive, Section, Share, Size
 from pipeline.formats.model_card import ModelCard
 from pipeline.segments import Array
 from pipeline.segments.recall import tiou_thresholds
@@ -29,7 +29,7 @@ class WeakNetwork(Section):
 
 
 class WeakTrain(Optimizer):
-    method: Literal["adamw", "adam", "momentum"] = "adam"
+    method: Literal["adamw", "adam"] = "adam"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     batch_size: Size = 10
     learning_rate: Positive = 2e-3
@@ -50,7 +50,7 @@ class WeakDecode(Section):
         return np.linspace(*self.thresholds)
 
 
-class WeakSettings(DataSettings):
+class WeakSettings(Common):
     frames_per_snippet: Size | None = None
     tious: Annotated[tuple[Positive, Share, Positive], Listed] = (
         0.1,

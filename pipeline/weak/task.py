@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import paddle
@@ -77,7 +76,7 @@ class WeakTask(Task):
                 )
             return weak_loss(branches, targets, epoch)
 
-    def after_epoch(self, epoch: int, optimizer: Any) -> None:
+    def after_epoch(self, epoch: int) -> None:
         """Fill the memory once, with dropout off, just before it is first read."""
         model = self.model
         if model.memory is None or epoch != FIRST_MEMORY_EPOCH - 1:

@@ -43,6 +43,7 @@ def read(folder, name, content, encoding="utf-8"):
             },
         ),
         ("l.csv", "video,start,end,label\na.b_c,1.5,62.25,拉"),
+        ("l.csv", "video,start,end,label\n,s,s,\na.b_c,１．５,1：02.25,拉\nTotal,1.5,62.25,\n---"),
         (
             "l.csv",
             "Strokes;;;\n\nLabel;Video ID;Start (s);End (s);\n拉;a.b_c.mp4;1,5;62,25;\n;;;\n",

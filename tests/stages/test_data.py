@@ -178,3 +178,17 @@ def test_rank12_windows_on_the_real_labels(shared, tmp_path):
     assert count == pytest.approx(19_787, rel=0.01)
     api.run_stages(STAGES[:2], shared / "table-tennis", tmp_path / "other")
     assert folds_of(tmp_path / "other", 1)[0].labelled.action_count == 1864
+
+
+def test_another_data_folder_inherits_no_test_set(data, tmp_path):
+    prepare(data, tmp_path / "run")
+    shutil.rmtree(data / TEST)
+    assert prepare(data.rename(tmp_path / "other"), tmp_path / "run").test_videos == ()
+
+
+def test_a_duration_catches_a_wrong_fps(data, tmp_path):
+    entry = {"duration": 20, "annotations": [{"segment": [1, 2]}]}
+    write_json(data / "gt.json", {"database": {FIRST: entry, "比赛 1_v1.2": entry}})
+    assert prepare(data, tmp_path / "run", labels="gt.json").fps == 10
+    with pytest.raises(UserError, match="500 frames at 25 fps"):
+        prepare(data, tmp_path / "run", labels="gt.json", fps=25)
