@@ -34,7 +34,7 @@ NETWORKS: dict[str, dict[str, object]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--steps", type=int, default=300, help="training steps of every variant")
+    parser.add_argument("--steps", type=int, default=250, help="training steps of every variant")
     arguments = parser.parse_args()
     data = arguments.out / "data"
     truth, rows, default = demo.generate(data, train=14, test=16), [], None

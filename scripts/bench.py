@@ -123,7 +123,7 @@ def same_network(folder: Path) -> Figures:
     figures = {"step": seconds(_steps(trainer, 1)), "memory": peak_gb()}
     shape, exported = (WINDOW, WIDTH), exportable(blueprint)
     exported.export(
-        weights_of(trainer.task.model), np.zeros((1, *shape), np.float32), folder / "same"
+        weights_of(trainer.task.model), [np.zeros((1, *shape), np.float32)], folder / "same"
     )
     return figures | {
         "window": best_inference(

@@ -5,6 +5,7 @@ seed: 2
 network:
   hidden: 2048
   dropout: 0.6
+  row_length: null
   normalize: none
 train:
   epochs: 180
@@ -15,4 +16,5 @@ decode:
   convention: published
   class_threshold: 0.1
   thresholds: [0.001, 0.039, 20]
+  smoothing: 0
   overlap_limit: 0.45

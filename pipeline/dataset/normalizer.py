@@ -47,5 +47,8 @@ class Normalizer:
         )
         return values if taps == 1 else values.reshape(steps, taps, -1).mean(axis=1)
 
-    def read_all(self, video: Packed, step_frames: int) -> Array:
-        return self.read(video, 0, step_frames, -(-video.frames // step_frames))
+    def read_all(self, video: Packed, multiple: int) -> Array:
+        """Every frame, with the last repeated up to a multiple of `multiple`."""
+        return np.pad(
+            self.read(video, 0, 1, video.frames), ((0, -video.frames % multiple), (0, 0)), "edge"
+        )

@@ -138,11 +138,14 @@ class Exportable:
         return model
 
     def export(
-        self, weights: dict[str, Array], probe: Array, folder: Path, onnx: bool = False
+        self, weights: dict[str, Array], probes: Sequence[Array], folder: Path, onnx: bool = False
     ) -> None:
-        """Write a checked program, and the weights from which any Paddle can remake it."""
+        """Write a checked program, and the weights from which any Paddle can remake it.
+
+        `probes` should differ in size, since kernels do.
+        """
         shutil.rmtree(folder, ignore_errors=True)
-        model, probes = self._loaded(weights, folder), (probe, probe[:1])  # kernels vary with size
+        model = self._loaded(weights, folder)
         expected = [run_eagerly(model, values) for values in probes]
         prefix = save_program(model, self.shapes, folder / PROGRAM_FOLDER)
         exports: dict[Path, Forward] = {prefix.parent: Predictor(prefix, self.onednn)}

@@ -28,6 +28,10 @@ def _runs(activation: Array, levels: Array) -> Array:
 def class_segments(activation: Array, settings: WeakDecode) -> Segments:
     """One class's segments, in snippets, scored by how far they stand above their surroundings."""
     published, count = settings.convention == "published", len(activation)
+    around = np.pad(activation, settings.smoothing, "edge")
+    activation = np.lib.stride_tricks.sliding_window_view(around, 2 * settings.smoothing + 1).mean(
+        axis=1
+    )
     starts, ends = _runs(activation, settings.levels).T
     margin = (ends - starts) / 4
     left = np.maximum(np.floor(starts - margin), 0).astype(int)

@@ -26,9 +26,11 @@ def _exportable(blueprint: WeakBlueprint) -> exporting.Exportable:
 
 def export(card: WeakCard, checkpoint: Path, folder: Path) -> None:
     # Real snippets can tie in their affinities, which two runtimes may then rank differently.
-    probe = np.random.default_rng(0).standard_normal((24, card.blueprint.width), np.float32)
+    shape = card.blueprint.frames_per_snippet, card.blueprint.width
+    rng = np.random.default_rng(0)
+    probes = [rng.standard_normal((count * shape[0], shape[1]), np.float32) for count in (24, 1)]
     _exportable(card.blueprint).export(
-        files.load_arrays(checkpoint, "checkpoint")[0], probe, folder / MEMBER
+        files.load_arrays(checkpoint, "checkpoint")[0], probes, folder / MEMBER
     )
     card.save(folder)
 
@@ -43,9 +45,10 @@ class ExportedWeak:
     def outputs(self, video: Packed) -> list[Array]:
         """Video scores, activations, changes and embeddings. A very long video runs in parts."""
         features = self._normalizer.read_all(video, self.blueprint.frames_per_snippet)
+        snippets = features.reshape(-1, self.blueprint.frames_per_snippet, self.width)
         parts = [
-            self._program(part)
-            for part in np.array_split(features, -(-len(features) // MOST_SNIPPETS))
+            self._program(part.reshape(-1, self.width))
+            for part in np.array_split(snippets, -(-len(snippets) // MOST_SNIPPETS))
         ]
         scores, *along_time = zip(*parts, strict=True)
         return [np.max(scores, axis=0), *map(np.concatenate, along_time)]

@@ -1,4 +1,4 @@
-"""The snippet-affinity network. It takes one whole video, (T, width), at a time.
+"""The snippet-affinity network. It takes one whole video, (frames, width), at a time.
 
 Sets of snippets are masks, so no shape depends on a value: the network exports, and a GPU never
 has to report a count back to the host.
@@ -177,6 +177,7 @@ class AffinityNetwork(nn.Layer):
     def __init__(self, blueprint: WeakBlueprint) -> None:
         super().__init__()
         self.settings = settings = blueprint.network
+        self.frames_per_snippet = blueprint.frames_per_snippet
         add_normalization(self, blueprint.width)
         self.embedding = nn.Linear(blueprint.width, settings.hidden, nn.initializer.XavierUniform())
         self.dropout = nn.Dropout(settings.dropout)
@@ -187,7 +188,17 @@ class AffinityNetwork(nn.Layer):
         )
 
     def embed(self, features: paddle.Tensor) -> paddle.Tensor:
-        return self.dropout(relu(self.embedding(features))).astype("float32")
+        """(T * frames a snippet, width) to (T, hidden)."""
+        rows = relu(self.embedding(features)).astype("float32")
+        if (
+            self.frames_per_snippet > 1
+        ):  # pooled after the ReLU, a snippet keeps how its frames vary
+            rows = rows.reshape([-1, self.frames_per_snippet, self.settings.hidden]).mean(axis=1)
+        rows = self.dropout(rows)
+        # Attention multiplies rows as they are, so without this all of them attend to the longest.
+        return (
+            rows * (self.settings.row_length / lengths(rows)) if self.settings.row_length else rows
+        )
 
     def foreground(self, embedded: paddle.Tensor) -> paddle.Tensor:
         return foreground_mask(

@@ -15,8 +15,9 @@ MOST_SNIPPETS = 4000  # attention takes memory in the square of a video's length
 
 class WeakNetwork(Section):
     hidden: Annotated[int, Field(ge=4, le=8192)] = 128
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     scale: Positive = 20
+    row_length: Positive | None = 4  # of embedded snippets; null leaves them as the paper does
     normalize: Literal["dataset", "video", "none"] = "dataset"
     modules: Literal["base", "intra", "inter"] = "inter"  # each includes those before it
     distance: Literal["l1", "l2", "cosine"] = "l1"
@@ -32,7 +33,7 @@ class WeakTrain(Optimizer):
     method: Literal["adamw", "adam"] = "adam"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     batch_size: Size = 10
-    learning_rate: Positive = 2e-3
+    learning_rate: Positive = 0.01
     weight_decay: Annotated[float, Field(ge=0)] = 5e-4
     clip_norm: Positive | None = None
     steps_per_epoch: Count | None = None
@@ -41,8 +42,9 @@ class WeakTrain(Optimizer):
 
 class WeakDecode(Section):
     convention: Literal["plain", "published"] = "plain"
-    class_threshold: Share = 0.1
-    thresholds: Annotated[tuple[Share, Share, Size], Listed] = (0.05, 0.7, 14)  # first, last, count
+    class_threshold: Share = 0.02
+    thresholds: Annotated[tuple[Share, Share, Size], Listed] = (0.02, 0.6, 20)  # first, last, count
+    smoothing: Annotated[int, Field(ge=0, le=100)] = 1  # snippets averaged on each side
     overlap_limit: Share = 0.45
 
     @property

@@ -26,13 +26,13 @@ from pipeline.run_folder import SETTINGS_FILE, Run, Stage, claim_training, open_
 from pipeline.segments import Array, Segments
 from pipeline.segments.nms import hard_nms
 from pipeline.segments.precision import mean_average_precision
-from pipeline.segments.timeline import to_seconds
+from pipeline.segments.timeline import to_frames, to_seconds
 from pipeline.training.history import BEST
 from pipeline.weak.scoring import published_map, read_ambiguous
 from pipeline.weak.settings import MOST_SNIPPETS, WeakBlueprint, WeakCard, WeakSettings
 
 FAMILY = "weak"
-USUAL_SNIPPETS = 1000
+SNIPPET_FRAMES, SNIPPET_S, FEWEST_SNIPPETS = 8, 2, 32
 PICTURED_VIDEOS, PICTURED_SNIPPETS = 6, 250
 
 
@@ -75,8 +75,11 @@ def _prepare(run: Run[WeakSettings], fold: Fold) -> None:
 
 def _blueprint(settings: WeakSettings, index: Index, training: Labels) -> WeakBlueprint:
     frames = [index.videos[name].frames for name in training.videos]
-    sized = math.ceil(max(float(np.median(frames)) / USUAL_SNIPPETS, max(frames) / MOST_SNIPPETS))
-    step = settings.frames_per_snippet or sized
+    # Single frames are too noisy to classify, so snippets are as long as the videos allow.
+    usual = min(
+        SNIPPET_FRAMES, to_frames(SNIPPET_S, index.fps or 1), np.median(frames) / FEWEST_SNIPPETS
+    )
+    step = settings.frames_per_snippet or max(int(usual), math.ceil(max(frames) / MOST_SNIPPETS))
     return WeakBlueprint(
         width=index.width,
         classes=tuple(training.classes),

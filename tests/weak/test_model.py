@@ -146,7 +146,7 @@ def test_decoding_conventions(convention, row):
         activation,
         "ab",
         16 / 25,
-        WeakDecode(convention=convention, class_threshold=0.1),
+        WeakDecode(convention=convention, class_threshold=0.1, smoothing=0),
     )
     assert found.labels.tolist() == ["b"]
     assert [*found.bounds[0], *found.scores] == pytest.approx(row)
@@ -154,7 +154,7 @@ def test_decoding_conventions(convention, row):
 
 @given(st.lists(st.sampled_from([0, 0.3, 0.9]), min_size=1, max_size=30))
 def test_plain_segments_are_maximal_runs(values):
-    for start, end in class_segments(np.array(values), WeakDecode()).bounds.astype(int):
+    for start, end in class_segments(np.array(values), WeakDecode(smoothing=0)).bounds.astype(int):
         assert end - start >= 2
         assert min(values[start:end]) > max(
             [0, *values[max(start - 1, 0) : start], *values[end : end + 1]]
