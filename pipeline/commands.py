@@ -5,12 +5,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from pipeline import api
-from pipeline.config import Settings, load_settings
+from pipeline.config import Settings
 from pipeline.console import progress, say
 from pipeline.errors import UserError
 from pipeline.formats import folders
 from pipeline.formats.submission import write_submission
 from pipeline.prediction import OUTPUT_SUFFIXES, check_output, list_inputs, write_results
+from pipeline.recipes import load_settings
 from pipeline.run_folder import STAGES
 
 

@@ -9,9 +9,10 @@ from pipeline.bmn.cache import load_listing
 from pipeline.bmn.candidates import Candidates, average_duplicates
 from pipeline.bmn.card import Card
 from pipeline.bmn.decoding import MOST_BUDGETS, score_mass, trimmed
-from pipeline.config import Settings, load_settings
+from pipeline.config import Settings
 from pipeline.console import progress
 from pipeline.errors import UserError
+from pipeline.recipes import load_settings
 from pipeline.run_folder import SETTINGS_FILE, STAGES, Run
 from pipeline.segments import Segments
 from pipeline.segments.expected_recall import Hypotheses

@@ -10,11 +10,12 @@ from typing import Any, Generic
 import filelock
 
 from pipeline import runtime
-from pipeline.config import Kind, load_settings, save_settings
+from pipeline.config import Kind
 from pipeline.console import say
 from pipeline.errors import UserError
 from pipeline.formats import files
 from pipeline.formats.folders import RUN_MARK
+from pipeline.recipes import load_settings, save_settings
 
 STAGES = ("split", "instances", "features", "train", "export", "infer", "submission")
 SETTINGS_FILE = "config.yaml"

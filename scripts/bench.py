@@ -24,10 +24,11 @@ from pipeline.bmn.instances import Instances
 from pipeline.bmn.model import exportable
 from pipeline.bmn.network import windows_at_once
 from pipeline.bmn.task import BMNTask
-from pipeline.config import Settings, load_settings
+from pipeline.config import Settings
 from pipeline.dataset.index import Index
 from pipeline.formats.packed import Packed
 from pipeline.formats.submission import read_submission, write_submission
+from pipeline.recipes import load_settings
 from pipeline.run_folder import STAGES
 from pipeline.segments import Segments
 from pipeline.segments.recall import measure_recall, tiou_thresholds

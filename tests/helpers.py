@@ -14,7 +14,6 @@ TINY = {
     "validation_share": 0.25,
     "windows.length": 32,
     "network.hidden": 16,
-    "network.dropout": 0,
     "network.dilations": "1,2",
     "network.match_channels": 8,
     "network.match_samples": 4,

@@ -1,5 +1,6 @@
 """BMN as the training loop sees it."""
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 
@@ -25,6 +26,8 @@ from pipeline.segments import Array
 from pipeline.segments.recall import measure_recall
 from pipeline.training.loop import Piece, Task
 from pipeline.training.tensors import run_eagerly, set_normalization, set_weights, weights_of
+
+NOISE_OFFSETS = 2**20
 
 
 class BMNTask(Task):
@@ -54,21 +57,17 @@ class BMNTask(Task):
         self.normalizer = Normalizer.from_arrays(weights_of(self.model), settings.network.normalize)
 
         # Drawing fresh noise would take longer than the step, so windows take slices of one draw.
-        self.window_size = self.grid.steps * blueprint.width
-        noise = np.random.default_rng(settings.seed).standard_normal(
-            self.window_size + 2**20, np.float32
-        )
+        size = self.grid.steps * blueprint.width + NOISE_OFFSETS
+        noise = np.random.default_rng(settings.seed).standard_normal(size, np.float32)
         self.noise = noise * np.float32(settings.train.feature_noise)
 
     def _features(self, window: Window) -> Array:
         video = self.open_video(window.video)
         values = self.grid.read(video, self.normalizer, window.start_frame, window.step_frames)
         if self.settings.train.feature_noise:
-            first, last = np.clip(
-                [np.ceil(window.extent[0]), window.extent[1]], 0, self.grid.steps
-            ).astype(int)
-            inside = values[first:last].reshape(-1)  # padding must stay zero
-            inside += self.noise[int(window.noise_offset * 2**20) :][: len(inside)]
+            first, last = np.maximum(window.extent, 0)
+            inside = values[math.ceil(first) : int(last)].reshape(-1)  # padding must stay zero
+            inside += self.noise[int(window.noise_offset * NOISE_OFFSETS) :][: len(inside)]
         return values
 
     def _piece(self, windows: list[Window], targets: Targets, rows: slice) -> list[Array]:

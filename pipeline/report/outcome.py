@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config import Settings, load_settings
+from pipeline.config import Settings
 from pipeline.errors import UserError
 from pipeline.formats import files, folders
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import Labels, video_name
 from pipeline.formats.submission import read_submission
+from pipeline.recipes import load_settings
 from pipeline.run_folder import SETTINGS_FILE, origin_of
 from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import iou

@@ -12,12 +12,13 @@ from pipeline.bmn.candidates import Candidates
 from pipeline.bmn.card import Blueprint, Card
 from pipeline.bmn.instances import Instances
 from pipeline.bmn.tuning import choose_decoder
-from pipeline.config import Settings, save_settings
+from pipeline.config import Settings
 from pipeline.dataset.folds import REFIT, Fold, folds_of, held_out_truth
 from pipeline.dataset.index import Index
 from pipeline.formats import files
 from pipeline.formats.model_card import CARD
 from pipeline.formats.submission import Results, write_submission
+from pipeline.recipes import save_settings
 from pipeline.run_folder import SETTINGS_FILE, Run, Stage
 from pipeline.segments.precision import mean_average_precision
 from pipeline.segments.recall import measure_recall
@@ -90,9 +91,8 @@ def _measure(
     if card.blueprint.classes:
         metrics["map"] = float(mean_average_precision(truth, detections, thresholds).mean())
         text += f"\n  detection mAP {metrics['map']:.2f} at the same thresholds"
-    return files.write_json(
-        run.folder / "export" / "validation" / "metrics.json", metrics, indent=1
-    ), text
+    path = run.folder / "export" / "validation" / "metrics.json"
+    return files.write_json(path, metrics, indent=1), text
 
 
 def execute(run: Run[Settings]) -> None:

@@ -22,6 +22,7 @@ from pipeline.training.optimizers import learning_rate, make_optimizer
 from pipeline.training.tensors import set_weights, weights_of
 
 SAVE_EVERY_S = 120
+STATE = "optimizer/"  # prefixes its arrays in a checkpoint
 Piece = Callable[[], Sequence[Array]]
 
 
@@ -79,7 +80,7 @@ class Trainer:
                 "learning rate, or normalize the features"
             )
         if runtime.is_leader():
-            state = {f"optimizer/{k}": v.numpy() for k, v in self.optimizer.state_dict().items()}
+            state = {STATE + k: v.numpy() for k, v in self.optimizer.state_dict().items()}
             arrays = weights_of(self.task.model) | state
             files.store_arrays(
                 self.folder / history.LAST,
@@ -93,12 +94,8 @@ class Trainer:
     def _resume(self, path: Path) -> None:
         arrays, header = files.load_arrays(path, "checkpoint")
         set_weights(self.task.model, arrays, path)
-        owned = {
-            k.removeprefix("optimizer/"): v for k, v in arrays.items() if k.startswith("optimizer/")
-        }
-        self.optimizer.set_state_dict(
-            {key: paddle.to_tensor(value) for key, value in owned.items()}
-        )
+        keys = [key.removeprefix(STATE) for key in arrays if key.startswith(STATE)]
+        self.optimizer.set_state_dict({key: paddle.to_tensor(arrays[STATE + key]) for key in keys})
         self.step, self.history = header["step"], header["history"]
         self.loss_sum = paddle.full([], header["loss_sum"] if runtime.is_leader() else 0)
 
@@ -115,13 +112,10 @@ class Trainer:
         pieces = prefetch(self._pieces(epoch, self.step - epoch * steps))
         self.task.model.train()
         while self.step < (epoch + 1) * steps:
+            rng = np.random.default_rng([self.common.seed, self.step, runtime.rank()])
             paddle.seed(
-                int(
-                    np.random.SeedSequence(
-                        [self.common.seed, self.step, runtime.rank()]
-                    ).generate_state(1)[0]
-                )
-            )
+                int(rng.integers(2**31))
+            )  # so that dropout does not depend on earlier steps
             while (piece := next(pieces)) is not None:
                 with paddle.amp.auto_cast(enable=self.half):
                     loss = self.task.loss(epoch, *map(paddle.to_tensor, piece))

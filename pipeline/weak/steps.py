@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from pipeline import runtime
-from pipeline.config import save_settings
 from pipeline.console import progress, say
 from pipeline.dataset import splits
 from pipeline.dataset.folds import Fold, folds_of
@@ -22,6 +21,7 @@ from pipeline.formats import files
 from pipeline.formats.labels import Labels, write_labels
 from pipeline.formats.model_card import export_folder
 from pipeline.formats.submission import write_submission
+from pipeline.recipes import save_settings
 from pipeline.run_folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
 from pipeline.segments import Array, Segments
 from pipeline.segments.nms import hard_nms

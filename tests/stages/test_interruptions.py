@@ -7,7 +7,7 @@ import paddle
 import pytest
 
 from pipeline import api
-from pipeline.formats.files import load_arrays
+from pipeline.training.history import read_log
 from tests.helpers import TINY, flags, python
 
 # Dies with a file half written, at the n-th write into a folder; saves after every step.
@@ -70,31 +70,18 @@ sys.exit(main())
 @pytest.mark.skipif(
     paddle.is_compiled_with_cuda(), reason="a GPU build's launcher starts a process for each GPU"
 )
-def test_two_processes_train_the_model_that_one_does(finished, tmp_path):
+def test_two_processes_train_the_model_that_one_does(data, tmp_path):
+    settings = TINY | {"network.dropout": 0}  # the one thing that each process draws for itself
+    api.run(data, tmp_path / "alone", settings=settings)
     (tmp_path / "watched.py").write_text(WATCHED)
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         master = f"127.0.0.1:{free.getsockname()[1]}"
-    launcher = [
-        "--nproc_per_node",
-        2,
-        "--host",
-        "127.0.0.1",
-        "--master",
-        master,
-        "--log_dir",
-        tmp_path / "log",
-    ]
-    command = ["run", "--data", finished / "data", "--run", tmp_path / "run", *flags(TINY)]
-    done = python("-m", "paddle.distributed.launch", *launcher, tmp_path / "watched.py", *command)
+    launcher = ["-m", "paddle.distributed.launch", "--nproc_per_node", 2, "--host", "127.0.0.1"]
+    launcher += ["--master", master, "--log_dir", tmp_path / "log", tmp_path / "watched.py"]
+    done = python(*launcher, "run", "--data", data, "--run", tmp_path / "run", *flags(settings))
     assert done.returncode == 0, done.stdout + done.stderr
-    alone, together = (
-        api.evaluate(finished / "data/answers.json", f / "run/submission.zip", 20).auc
-        for f in (finished, tmp_path)
-    )
-    assert together == pytest.approx(alone, abs=2)
-    logs = [
-        load_arrays(f / "run/train/fold0/last.npz", "checkpoint")[1]["history"]
-        for f in (finished, tmp_path)
-    ]
-    assert logs[1][0]["loss"] == pytest.approx(logs[0][0]["loss"], rel=1e-2)
+    alone, together = (read_log(tmp_path / name / "train/fold0") for name in ("alone", "run"))
+    assert together[0]["loss"] == pytest.approx(alone[0]["loss"], rel=1e-2)
+    assert together[-1]["score"] == pytest.approx(alone[-1]["score"], abs=2)
+    assert api.evaluate(data / "answers.json", tmp_path / "run/submission.zip", 20).auc > 60
