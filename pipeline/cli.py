@@ -212,6 +212,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except UserError as error:
         print(f"tal: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        return 141
     except OSError as error:
         print(
             f"tal: {error}; check the path, its permissions and the free disk space",

@@ -73,7 +73,7 @@ class Optimizer(Section):
     schedule: Literal["cosine", "steps"] = "cosine"
     drop_after_steps: Annotated[tuple[Count, ...], Listed] = ()
     epoch_factors: Annotated[tuple[Positive, ...], Listed] = (1.0,)
-    weight_decay: NonNegative = 0.5
+    weight_decay: NonNegative = 1.0
     beta2: Annotated[float, Field(gt=0, lt=1)] = 0.99
     clip_norm: Positive | None = 2.0
     patience: Count | None = None
@@ -82,7 +82,7 @@ class Optimizer(Section):
 
 class Train(Optimizer):
     steps_per_epoch: Count | None = None
-    feature_noise: NonNegative = 0.3
+    feature_noise: NonNegative | None = None
     stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
     initial_weights: Path | None = None
 

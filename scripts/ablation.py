@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pipeline import api, demo
 
-SHARED = {"validation_share": 0.15}
+SHARED = {"validation_share": 0.15, "windows.durations": 40, "windows.length": 128}
 NMS = {"decode.method": "soft_nms", "decode.limits": "0,0.9", "decode.decay": 0.4}
 CLASSIC_SCORE = {"decode.sharpness": 6, "decode.confidence": 3, "decode.calibrated": False}
 # Decoders reuse the default's network, so they come first and share its folder.
@@ -22,7 +22,7 @@ NETWORKS: dict[str, dict[str, object]] = {
     "Stock TEM": {"network.tem": "stock"},
     "BMN's product score": {"network.score": "product", **CLASSIC_SCORE},
     "Windows with seams": {"windows.seamless": False},
-    "Fixed windows that hold an action": {"windows.rule": "sliding", "windows.train_stride": 96},
+    "Fixed windows that hold an action": {"windows.rule": "sliding", "windows.train_stride": 64},
     "Narrow receptive field": {"network.dilations": "1,1"},
     "No feature noise": {"train.feature_noise": 0},
     "No time stretch": {"train.stretch": 1},
@@ -34,7 +34,7 @@ NETWORKS: dict[str, dict[str, object]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--steps", type=int, default=250, help="training steps of every variant")
+    parser.add_argument("--steps", type=int, default=300, help="training steps of every variant")
     arguments = parser.parse_args()
     data = arguments.out / "data"
     truth, rows, default = demo.generate(data, train=14, test=16), [], None

@@ -47,6 +47,7 @@ class Sampler:
         self.actions = {
             n: Segments.of(v.action_frames, labels=v.action_labels) for n, v in videos.items()
         }
+        self.action_count = sum(map(len, self.actions.values()))
         self.fixed = [
             (name, w.start_frame) for name, video in videos.items() for w in video.windows
         ]
@@ -57,8 +58,7 @@ class Sampler:
             windows = float(len(self.fixed))
         elif self.ranges:
             self.chances = self._chances()
-            actions = sum(map(len, self.actions.values()))
-            windows = WINDOWS_PER_ROOT_ACTION * math.sqrt(actions) / Train().epochs
+            windows = WINDOWS_PER_ROOT_ACTION * math.sqrt(self.action_count) / Train().epochs
         else:
             raise UserError(
                 "no training window holds an action; raise windows.length or "

@@ -15,7 +15,7 @@ from pipeline.segments.overlap import iou
 
 BOUNDARY_BAND = 3
 REGRESSION_WEIGHT = 10
-JOINT_WEIGHT = 0.5
+JOINT_WEIGHT = 0.3
 CLASS_WEIGHT = 0.5
 
 

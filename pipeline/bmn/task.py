@@ -30,6 +30,11 @@ from pipeline.training.tensors import run_eagerly, set_normalization, set_weight
 NOISE_OFFSETS = 2**20
 
 
+def sized_noise(width: int, actions: int) -> float:
+    """More for wide features, whose projection averages it away, and less as the data grows."""
+    return min(0.1 * math.sqrt(width), 1.2) * min(math.sqrt(400 / actions), 1)
+
+
 class BMNTask(Task):
     metric = "AUC"
 
@@ -59,12 +64,15 @@ class BMNTask(Task):
         # Drawing fresh noise would take longer than the step, so windows take slices of one draw.
         size = self.grid.steps * blueprint.width + NOISE_OFFSETS
         noise = np.random.default_rng(settings.seed).standard_normal(size, np.float32)
-        self.noise = noise * np.float32(settings.train.feature_noise)
+        self.noise_level = settings.train.feature_noise
+        if self.noise_level is None:
+            self.noise_level = sized_noise(blueprint.width, self.sampler.action_count)
+        self.noise = noise * np.float32(self.noise_level)
 
     def _features(self, window: Window) -> Array:
         video = self.open_video(window.video)
         values = self.grid.read(video, self.normalizer, window.start_frame, window.step_frames)
-        if self.settings.train.feature_noise:
+        if self.noise_level:
             first, last = np.maximum(window.extent, 0)
             inside = values[math.ceil(first) : int(last)].reshape(-1)  # padding must stay zero
             inside += self.noise[int(window.noise_offset * NOISE_OFFSETS) :][: len(inside)]
