@@ -80,9 +80,8 @@ def main() -> None:
         lead = "{:.1f} ({:.1f} to {:.1f})".format(first.auc - recall.auc, *first.interval(recall))
         epochs = ", ".join(f"{best_row(log)['epoch']} of {len(log)}" for log in logs)
         minutes = sum(row["seconds"] for log in logs for row in log) / 60
-        rows.append(
-            f"| {recipe} | {recall} | {lead} | {precision or 0:.1f} | {epochs} | {minutes:.1f} |"
-        )
+        named = "–" if precision is None else f"{precision:.1f}"
+        rows.append(f"| {recipe} | {recall} | {lead} | {named} | {epochs} | {minutes:.1f} |")
     print(
         "| Recipe | AUC | The first's lead | mAP | Best epoch | Minutes of steps |", *rows, sep="\n"
     )

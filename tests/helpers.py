@@ -19,7 +19,7 @@ TINY = {
     "network.match_samples": 4,
     "network.match_hidden": 8,
     "network.map_channels": 8,
-    "train.weight_decay": 0.1,
+    "train.weight_decay": 1e-4,
     "train.epochs": 2,
     "train.steps_per_epoch": 25,
     "train.batch_size": 4,

@@ -15,22 +15,17 @@ def test_every_operator_has_a_gpu_kernel(data, tmp_path):
     from pipeline.video.extract import PooledResNet
 
     core, brief = paddle.base.core, {"train.epochs": 3, "train.steps_per_epoch": 1}
-    paddle.set_flags({"FLAGS_low_precision_op_list": 1})  # records each kernel that runs
+    paddle.set_flags({"FLAGS_low_precision_op_list": 1})  # records each forward operator
     try:
         api.run(data, tmp_path / "default", "default", TINY | brief)
         for recipe in ("rank12", "stock"):
             api.run(data, tmp_path / recipe, recipe, TINY | brief | {"windows.durations": 16})
         train(data, tmp_path / "weak", changes=brief)
         PooledResNet("resnet18")(paddle.zeros([2, 3, 32, 32]))
-        used = set(core.get_low_precision_op_list())
+        used = {name.rstrip("_") for name in core.get_low_precision_op_list()}
     finally:
         paddle.set_flags({"FLAGS_low_precision_op_list": 0})
-    assert {"matmul_grad", "gather_grad", "adamw", "topk"} <= {name.rstrip("_") for name in used}
-
     kernels = core._get_all_register_op_kernels("phi")
-    names = {name: name if name in kernels else name.rstrip("_") for name in used}
-    assert not [
-        name
-        for name, kernel in names.items()
-        if not any("Place(gpu" in entry for entry in kernels.get(kernel, []))
-    ]
+    assert {"matmul_v2", "gather", "conv2d", "adamw", "top_k_v2"} <= used
+    used |= {f"{name}_grad" for name in used} & kernels.keys()
+    assert [name for name in used if not any("Place(gpu" in k for k in kernels.get(name, []))] == []

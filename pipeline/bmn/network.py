@@ -53,13 +53,13 @@ class DilatedBlock(nn.Layer):
         self.spread = nn.Linear(3 * hidden, hidden)
         self.dropout = nn.Dropout(dropout)
         self.merge = nn.Linear(hidden, hidden)
-        # A gather and a matmul run a dilated convolution faster than Paddle's CPU kernel does.
+        # Selected rows and a matmul run a dilated convolution faster than Paddle's CPU kernel does.
         taps = np.add.outer(np.arange(steps), [-dilation, 0, dilation])
         add_constant(self, "taps", taps.clip(0, steps - 1).ravel())
 
     def forward(self, hidden: paddle.Tensor) -> paddle.Tensor:
         steps, channels = hidden.shape[1:]
-        taps = paddle.gather(self.norm(hidden), self.taps, axis=1)
+        taps = paddle.index_select(self.norm(hidden), self.taps, axis=1)
         spread = relu(self.spread(taps.reshape([-1, steps, 3 * channels])))
         return hidden + self.merge(self.dropout(spread))
 
@@ -147,8 +147,9 @@ class BMN(nn.Layer):
 
     def at_cell_ends(self, boundaries: paddle.Tensor) -> tuple[paddle.Tensor, paddle.Tensor]:
         """(B, cells) each: the start value at a cell's first step, the end value at its last."""
-        start = paddle.gather(boundaries[:, 0], self.first_steps, axis=1)
-        return start, paddle.gather(boundaries[:, 1], self.last_steps, axis=1)
+        # Gathered as rows: along any other axis, Paddle 2.6's gradient is wrong on a CPU.
+        start = paddle.gather(boundaries[:, 0].t(), self.first_steps)
+        return start.t(), paddle.gather(boundaries[:, 1].t(), self.last_steps).t()
 
     def joint_logits(
         self, boundaries: paddle.Tensor, classification: paddle.Tensor

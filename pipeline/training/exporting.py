@@ -56,12 +56,11 @@ class Predictor:
     @property
     def input_shapes(self) -> list[list[int]]:
         """-1 stands for any size."""
-        if self._program.suffix != ".json":
-            return [
-                self._predictor.get_input_handle(name).shape()
-                for name in self._predictor.get_input_names()
-            ]
-        # Paddle 3's predictor does not tell, and paddle.jit.load would unpickle a file to find out.
+        # The predictor does not tell, and paddle.jit.load would unpickle a file to find out.
+        if self._program.suffix == ".pdmodel":
+            program = paddle.base.core.ProgramDesc(self._program.read_bytes())  # owns the variables
+            variables = program.block(0).all_vars()
+            return [v.shape() for v in variables if v.name() in self._predictor.get_input_names()]
         operators = read_json(self._program)["program"]["regions"][0]["blocks"][0]["ops"]
         return [
             operator["O"][0]["TT"]["D"][1] for operator in operators if operator["#"] == "1.data"

@@ -78,7 +78,9 @@ class LiteralMap(paddle.nn.Layer):
 
 
 def on_cells(dense, grid):
-    return paddle.gather(dense.flatten(2), paddle.to_tensor(np.flatnonzero(grid.scored)), axis=2)
+    return paddle.index_select(
+        dense.flatten(2), paddle.to_tensor(np.flatnonzero(grid.scored)), axis=2
+    )
 
 
 def randomize_biases(model):
@@ -158,3 +160,17 @@ def test_the_loss_is_finite_for_any_batch(recipe, actions):
     loss.backward()
     assert math.isfinite(float(loss))
     assert all(np.isfinite(values).all() for values in gradients(model).values())
+
+
+def test_the_default_networks_gradient_is_the_slope_of_its_loss():
+    model, grid = build("default", 7, 12, 6)
+    model.eval()
+    actions = Segments.of([(grid.before + 2, grid.before + 6)], labels=["b"])
+    targets = Targets(*map(paddle.to_tensor, targets_for(grid, [actions] * 2, True)))
+    features, weight = paddle.randn([2, grid.steps, 7]), model.base.project.weight
+    bmn_loss(model, features, targets).backward()
+    start, slope, losses = weight.numpy(), weight.grad.numpy(), []
+    for sign in (1, -1):
+        weight.set_value(start + sign * 2e-3 * slope / np.linalg.norm(slope))
+        losses.append(float(bmn_loss(model, features, targets)))
+    assert (losses[0] - losses[1]) / 4e-3 == pytest.approx(np.linalg.norm(slope), rel=0.02)

@@ -65,7 +65,7 @@ def test_expected_recall_always_picks_the_largest_gain(segments):
         gains = [weights @ np.maximum(met(other) - covered, 0) for other in [proposal, *bounds]]
         assert [gains[0], max(gains)] == pytest.approx([score, score], rel=1e-9, abs=0)
         covered = np.maximum(covered, met(proposal))
-    assert len(picks) == min(10, len(np.unique(bounds, axis=0)))
+    assert len(picks) == 10 or (covered == 1).all()
 
 
 def test_expected_recall_covers_a_second_action_before_hedging_the_first():

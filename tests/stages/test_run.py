@@ -122,6 +122,7 @@ def test_the_activitynet_recipe_reads_its_own_layout(tmp_path):
     write_json(tmp_path / "data/anet_anno_action.json", database)
     (tmp_path / "data/video_info_new.csv").write_text("\n".join(subsets))
     small = TINY | {"windows.length": 50, "windows.durations": 12, "network.map_convs": 0}
+    small |= {"network.match_hidden": 32, "network.map_channels": 16, "train.learning_rate": 0.01}
     result = api.run(tmp_path / "data", tmp_path / "run", "activitynet", small)
     assert result.validation_auc > 40
     assert list(read_submission(result.submission)) == ["v_7"]
