@@ -25,7 +25,9 @@ def test_every_operator_has_a_gpu_kernel(data, tmp_path):
         used = {name.rstrip("_") for name in core.get_low_precision_op_list()}
     finally:
         paddle.set_flags({"FLAGS_low_precision_op_list": 0})
-    kernels = core._get_all_register_op_kernels("phi")
-    assert {"matmul_v2", "gather", "conv2d", "adamw", "top_k_v2"} <= used
+    rename = core._get_phi_kernel_name  # both lists mix old and new names
+    kernels = {rename(k): v for k, v in core._get_all_register_op_kernels("phi").items()}
+    used = set(map(rename, used))
     used |= {f"{name}_grad" for name in used} & kernels.keys()
+    assert {"matmul_grad", "gather_grad", "conv2d_grad", "adamw", "topk"} <= used
     assert [name for name in used if not any("Place(gpu" in k for k in kernels.get(name, []))] == []
