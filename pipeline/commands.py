@@ -39,7 +39,7 @@ def stages(arguments: Namespace) -> None:
 def demo(arguments: Namespace) -> None:
     from pipeline.demo import generate
 
-    held_out = generate(arguments.data, train=40, test=20)
+    held_out = generate(arguments.data, train=70, test=20)
     result = api.run(
         arguments.data, run_folder(arguments), arguments.config or "default", changes(arguments)
     )

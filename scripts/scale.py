@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/scale"))
     arguments = parser.parse_args()
     pool, folder = arguments.out / "pool", arguments.out / str(arguments.videos)
-    demo.generate(pool, train=272, test=30, width=2048)
+    with ProcessPoolExecutor(1) as worker:  # a child's peak memory starts at its parent's size
+        worker.submit(demo.generate, pool, train=272, test=30, width=2048).result()
     truth, rows = lay_out(pool, folder / "data", arguments.videos, arguments.tests), []
     for stage in STAGES:
         elapsed_s, peak_gb = measure(stage, "--data", folder / "data", "--run", folder / "run")

@@ -92,10 +92,10 @@ class FrameExtractor(Extractor):
 class PooledResNet(nn.Layer):
     def __init__(self, backbone: str) -> None:
         super().__init__()
-        self.resnet = getattr(paddle.vision.models, backbone)(num_classes=0, with_pool=False)
+        self.resnet = getattr(paddle.vision.models, backbone)(num_classes=0)
 
     def forward(self, pictures: paddle.Tensor) -> paddle.Tensor:
-        return self.resnet(pictures).mean(axis=[2, 3])
+        return self.resnet(pictures).flatten(1)
 
 
 @functools.cache

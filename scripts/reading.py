@@ -1,0 +1,82 @@
+"""After `scripts.scale`: the rate of .tar.gz, a longer video's cost, and packing's effect."""
+
+import argparse
+import tarfile
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pipeline import api, demo, runtime
+from pipeline.bmn.model import ExportedBMN
+from pipeline.config import Settings
+from pipeline.dataset.collect import Collector
+from pipeline.formats.features import read_features
+from pipeline.formats.label_files import read_labels
+from pipeline.formats.packed import Packed
+from pipeline.formats.store import Store
+from pipeline.segments import Array
+from pipeline.segments.recall import measure_recall
+from scripts.scale import TEST
+
+
+@dataclass(frozen=True, eq=False)
+class Unrounded(Packed):
+    """Holds the original floats in place of codes."""
+
+    def read(self, frames: Array, centre: Array | float = 0.0, scale: Array | float = 1.0) -> Array:
+        inside = (frames >= 0) & (frames < self.frames)
+        return (self.codes.take(frames, axis=0, mode="clip") - centre) / scale * inside[:, None]
+
+
+def archive_rate(paths: list[Path], folder: Path) -> float:
+    """Megabytes of pickles a second, from .tar.gz to packed files."""
+    (folder / "data").mkdir()
+    with tarfile.open(folder / "data" / f"{TEST}.tar.gz", "w:gz", compresslevel=1) as archive:
+        for path in paths:
+            archive.add(path, path.name)
+    started = time.perf_counter()
+    Collector(folder / "data", (), Store(folder / "run" / "features")).collect(Settings(), 25, None)
+    return sum(path.stat().st_size for path in paths) / 1e6 / (time.perf_counter() - started)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=Path("runs/scale"))
+    out = parser.parse_args().out
+    paths, run = sorted((out / "pool" / TEST).iterdir())[:10], out / "729" / "run"
+    runtime.start()
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f".tar.gz: {archive_rate(paths[:3], Path(scratch)):.0f} MB of pickles a second")
+
+    videos, exported = (
+        {path.stem: read_features(path).values for path in paths},
+        ExportedBMN(run / "export"),
+    )
+    truth = {
+        n: a for n, a in read_labels(out / "pool" / demo.TEST_LABELS).truth.items() if n in videos
+    }
+    for kind in (Packed, Unrounded):
+        rows = {}
+        for name, values in videos.items():
+            packed = Packed.of(values, name)
+            rows[name] = exported.predict(
+                packed if kind is Packed else kind(values, packed.ranges), demo.FPS
+            )[0]
+        print(
+            f"{kind.__name__}: AUC "
+            f"{measure_recall(truth, rows, 100, Settings().thresholds).auc:.2f}"
+        )
+
+    model, short = api.load_model(run), list(videos.values())
+    model.predict(short[0])
+    for count in (1, 10):
+        features, started = np.concatenate(short[:count]), time.perf_counter()
+        model.predict(features)
+        print(f"{len(features)} frames: {time.perf_counter() - started:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
