@@ -1,4 +1,4 @@
-"""What each part of the default recipe adds, on generated matches that steer no choice."""
+"""What each part of the default recipe adds, on held-out generated matches."""
 
 import argparse
 from pathlib import Path
