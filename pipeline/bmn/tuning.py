@@ -1,4 +1,4 @@
-"""Choose a decoder on validation outputs, and measure it there."""
+"""Choose a decoder on validation outputs."""
 
 from collections.abc import Callable, Mapping
 from itertools import product
@@ -12,7 +12,7 @@ from pipeline.console import progress
 from pipeline.segments import Segments
 from pipeline.segments.recall import measure_recall
 
-MOST_VIDEOS = 150  # more would cost minutes and change no choice
+MOST_VIDEOS = 150  # bounds the time that choosing takes
 FEWEST_VIDEOS = 8  # with fewer, a bootstrap cannot tell a lead from luck
 ROWS_AN_ACTION = 1.15
 
