@@ -13,6 +13,7 @@ home = $(if $(filter ~/%,$(firstword $(1))),$(subst ^~,$(HOME),^$(1)),$(1))
 option = $(if $(call given,$(2)),$(1) $(call quote,$(call home,$(value $(2)))))
 SETTINGS = $(call option,--config,CONFIG) $(foreach pair,$(value SET),--set $(call quote,$(pair)))
 OPTIONS = $(call option,--data,DATA) $(call option,--run,RUN) $(SETTINGS)
+PREDICTING = $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT)
 TAL = $(VENV)/bin/tal
 unexport DATA RUN CONFIG SET
 MAKEOVERRIDES =
@@ -22,7 +23,7 @@ MAKEOVERRIDES =
 .PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-16s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
 	@echo 'Variables: DATA=dir RUN=dir CONFIG=recipe SET="key=value ..." EXTRAS=video,onnx DEVICE=gpu'
 
 setup: ## build .venv, with the Paddle that suits this machine
@@ -53,7 +54,21 @@ report: setup ## write RUN/report.html
 weak-train: setup ## train, export and score the weakly-supervised model
 	@$(TAL) weak train $(OPTIONS)
 weak-predict: setup ## its detections for INPUT, in OUT
-	@$(TAL) weak predict $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT)
+	@$(TAL) weak predict $(PREDICTING)
+
+two-stream-%: override EXTRAS := $(EXTRAS),video
+two-stream-flow: setup ## 1: compute and cache the optical flow of DATA's clips
+	@$(TAL) two-stream flow $(OPTIONS)
+two-stream-spatial: two-stream-flow ## 2: train the stream on frames
+	@$(TAL) two-stream spatial $(OPTIONS)
+two-stream-temporal: two-stream-spatial ## 3: train the stream on flow
+	@$(TAL) two-stream temporal $(OPTIONS)
+two-stream-fusion: two-stream-temporal ## 4: train the fusion, then export and test
+	@$(TAL) two-stream fusion $(OPTIONS)
+two-stream-train: setup ## all four in one process
+	@$(TAL) two-stream train $(OPTIONS)
+two-stream-predict: setup ## the classes of INPUT, in OUT
+	@$(TAL) two-stream predict $(PREDICTING)
 
 dev:
 	@$(PYTHON) scripts/setup_env.py $(VENV) dev

@@ -3,20 +3,26 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pipeline import runtime, stages
 from pipeline.config import Extract, Settings
 from pipeline.console import say
-from pipeline.errors import UserError
+from pipeline.errors import UserError, attempt, raise_all
 from pipeline.evaluation import Evaluation, evaluate
 from pipeline.formats import files, folders
 from pipeline.formats.features import read_features, write_features
+from pipeline.formats.model_card import export_folder
 from pipeline.prediction import Model, Prediction, list_inputs, load_model
 from pipeline.run_folder import STAGES, open_run
 from pipeline.segments import Segments
+from pipeline.two_stream.scoring import Accuracy, read_accuracies
+
+if TYPE_CHECKING:
+    from pipeline.two_stream.model import Classifier
 
 __all__ = [
+    "Accuracy",
     "Evaluation",
     "Extract",
     "Model",
@@ -26,9 +32,11 @@ __all__ = [
     "UserError",
     "evaluate",
     "extract",
+    "load_classifier",
     "load_model",
     "run",
     "run_stages",
+    "train_classifier",
 ]
 
 
@@ -81,25 +89,47 @@ def extract(
     if not 0 < fps <= 1000:
         raise UserError(f"fps is {fps:g}; it must be above 0 and at most 1000")
     runtime.start(device)
-    from pipeline.video.extract import load_extractor
+    from pipeline.extractors import load_extractor
 
-    extractor, paths, problems = load_extractor(settings or Extract()), [], []
-    for name, video in inputs.items():
-        path = Path(out, f"{name}.pkl")
-        try:
-            if path.is_file():
-                there = read_features(path)
-                if (there.extractor, there.fps) != (extractor.name, fps):
-                    raise UserError(
-                        f"{path}: it holds features of another extractor or rate; choose another "
-                        "folder, or delete it"
-                    )
-            if not path.is_file() or path.stat().st_mtime < video.stat().st_mtime:
-                write_features(path, extractor.batches(video, fps), fps, extractor.name)
-            paths.append(path)
-        except UserError as error:
-            problems.append(str(error))
+    extractor = load_extractor(settings or Extract())
+
+    def write(name: str) -> Path:
+        path, video = Path(out, f"{name}.pkl"), inputs[name]
+        if path.is_file():
+            there = read_features(path)
+            if (there.extractor, there.fps) != (extractor.name, fps):
+                raise UserError(
+                    f"{path}: it holds features of another extractor or rate; choose another "
+                    "folder, or delete it"
+                )
+        if not path.is_file() or path.stat().st_mtime < video.stat().st_mtime:
+            write_features(path, extractor.batches(video, fps), fps, extractor.name)
+        return path
+
+    results = list(map(attempt(write), inputs))
+    paths = [result for result in results if isinstance(result, Path)]
     say(f"extract: features of {len(paths)} videos at {fps:g} fps, by {extractor.name}, in {out}")
-    if problems:
-        raise UserError("\n".join(problems))
+    raise_all(results)
     return paths
+
+
+def train_classifier(
+    data: str | Path,
+    folder: str | Path,
+    config: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Accuracy]:
+    """Train the two-stream network. Returns each stream's and fusion's held-out accuracy."""
+    from pipeline.two_stream.steps import train
+
+    train(Path(data), Path(folder), config, settings)
+    return read_accuracies(Path(folder))
+
+
+def load_classifier(run: str | Path, device: str = "auto") -> "Classifier":
+    """Open a two-stream run's export, or a copy of that export folder."""
+    folder = export_folder(Path(run))
+    runtime.start(device)
+    from pipeline.two_stream.model import Classifier
+
+    return Classifier(folder)

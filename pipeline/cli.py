@@ -20,6 +20,13 @@ STAGE_HELP = {
     "infer": "6: predict the test videos",
     "submission": "7: check and write submission.zip",
 }
+TWO_STREAM_HELP = {
+    "train": "all four steps, skipping those that are current",
+    "flow": "1: compute and cache optical flow",
+    "spatial": "2: train the stream on frames",
+    "temporal": "3: train the stream on flow",
+    "fusion": "4: train the fusion, then export and test",
+}
 
 
 def _positive(text: str) -> int:
@@ -142,7 +149,14 @@ def _tools(group: Any) -> None:
     parser.add_argument("--fps", type=float, default=25, help="features a second (default: 25)")
     parser.add_argument("--backbone", help="resnet50 (default), or resnet18 for speed")
     parser.add_argument("--weights", help="a Hugging Face model's name, or a local file")
-    parser.add_argument("--model", help="your own exported Paddle extractor, instead of a ResNet")
+    parser.add_argument("--model", help="a two-stream run, or your own exported Paddle model")
+    parser.add_argument(
+        "--no-motion",
+        action="store_const",
+        const=False,
+        dest="motion",
+        help="describe each frame as it looks, not how it changes",
+    )
     parser.add_argument(
         "--size", help="the side of the square that frames are scaled to (default: 224)"
     )
@@ -185,6 +199,15 @@ def _weak(group: Any) -> None:
     parser.add_argument("--out", type=Path, required=True, help="a new .json file")
 
 
+def _two_stream(group: Any) -> None:
+    steps = group.add_parser("two-stream", help="classify clips from appearance and motion")
+    steps = steps.add_subparsers(dest="step", required=True, metavar="STEP")
+    for name, summary in TWO_STREAM_HELP.items():
+        _training(_command(steps, name, commands.two_stream_train, summary), "runs/two-stream")
+    parser = _command(steps, "predict", commands.two_stream_predict, "rank the classes of clips")
+    _predicting(parser, "runs/two-stream", "a .json file")
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="tal", description="Temporal action localization on PaddlePaddle.")
     group = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -198,6 +221,7 @@ def build_parser() -> ArgumentParser:
     _localizing(group, "runs/default")
     _tools(group)
     _weak(group)
+    _two_stream(group)
     return parser
 
 
@@ -205,7 +229,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     if isinstance(
         sys.stdout, io.TextIOWrapper
-    ):  # a class name must not stop a run in an ASCII locale
+    ):  # so a class name cannot stop an ASCII locale's run
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments.action(arguments)

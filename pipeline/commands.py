@@ -7,10 +7,11 @@ from pathlib import Path
 from pipeline import api
 from pipeline.config import Settings
 from pipeline.console import progress, say
-from pipeline.errors import UserError
+from pipeline.errors import MOST_SHOWN, UserError, attempt, raise_all
 from pipeline.formats import folders
-from pipeline.formats.submission import write_submission
+from pipeline.formats.submission import write_classes, write_submission
 from pipeline.prediction import OUTPUT_SUFFIXES, check_output, list_inputs, write_results
+from pipeline.prefetch import in_parallel
 from pipeline.recipes import load_settings
 from pipeline.run_folder import STAGES
 
@@ -148,7 +149,31 @@ def weak_train(arguments: Namespace) -> None:
 
 
 def weak_label(arguments: Namespace) -> None:
-    from pipeline.weak.steps import write_model_labels
+    from pipeline.weak.labelling import write_model_labels
 
     check_output(arguments.out, (), (".json",))
     write_model_labels(arguments.run, arguments.out)
+
+
+def two_stream_train(arguments: Namespace) -> None:
+    from pipeline.two_stream.steps import train
+
+    last_step = "fusion" if arguments.step == "train" else arguments.step
+    train(arguments.data, run_folder(arguments), arguments.config, changes(arguments), last_step)
+
+
+def two_stream_predict(arguments: Namespace) -> None:
+    inputs = list_inputs(arguments.inputs, folders.is_video)
+    check_output(arguments.out, inputs.values(), (".json",))
+    classifier = api.load_classifier(arguments.run, arguments.device)
+    clips = progress(in_parallel(attempt(classifier.read), inputs.values()), "clips", len(inputs))
+    results = [clip if isinstance(clip, UserError) else classifier.predict(clip) for clip in clips]
+    ranked = {n: own for n, own in zip(inputs, results, strict=True) if isinstance(own, list)}
+    if ranked:
+        for name, [(label, score), *_] in list(ranked.items())[:MOST_SHOWN]:
+            say(f"  {name}: {label} ({score:.0%})")
+        say(
+            f"predict: the classes of {len(ranked)} clips, in "
+            f"{write_classes(arguments.out, ranked)}"
+        )
+    raise_all(results)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -22,7 +23,16 @@ def _as_list(value: Any) -> Any:
     return re.findall(r"[^\[\],\s]+", value) if isinstance(value, str) else value
 
 
+def _absolute(value: Any) -> Any:
+    """So that a run finds a file from any folder. A Hugging Face name is left alone."""
+    local = isinstance(value, Path) or (isinstance(value, str) and Path(value).is_file())
+    return str(Path(value).resolve()) if local else value
+
+
 Listed = BeforeValidator(_as_list)
+Weights = Annotated[str | None, BeforeValidator(_absolute)]
+Method = Literal["adamw", "adam", "sgd"]
+BackboneName = Literal["vggm", "vgg16", "resnet18", "resnet50", "resnet101", "resnet152"]
 Count = Annotated[int, Field(ge=1, le=10**7)]
 Size = Annotated[int, Field(ge=1, le=4096)]
 Positive = Annotated[float, Field(gt=0)]
@@ -66,7 +76,7 @@ class Network(Section):
 class Optimizer(Section):
     """What the one training loop reads, for every model."""
 
-    method: Literal["adamw", "adam"] = "adamw"
+    method: Method = "adamw"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 5
     batch_size: Size = 8
     learning_rate: Positive = 2e-3
@@ -102,17 +112,19 @@ class Decode(Section):
 
 class Extract(Section):
     backbone: Literal["resnet18", "resnet50"] = "resnet50"
-    weights: str | None = None
-    model: Path | None = None
+    weights: Weights = None
+    model: Annotated[Path, AfterValidator(lambda path: path.resolve())] | None = None
+    motion: bool = True
     size: Annotated[int, Field(ge=32, le=2048)] = 224
     crop: bool = False
 
-    @field_validator("weights", "model")
-    @classmethod
-    def _absolute(cls, value: Any) -> Any:
-        """So that an export finds its extractor from any folder. A hub name is left alone."""
-        local = isinstance(value, Path) or (value is not None and Path(value).is_file())
-        return type(value)(Path(value).resolve()) if local else value
+    def like(self, extractor: str) -> "Extract":
+        """These settings, changed to what a name that features record says of its extractor."""
+        named = re.fullmatch(r"(?:(resnet\d+)|.*)-\w+@(\d+)(-crop)?(-motion)?", extractor)
+        if named is None:
+            return self
+        said = {"size": int(named[2]), "crop": bool(named[3]), "motion": bool(named[4])}
+        return self.model_copy(update=said | {"backbone": named[1] or self.backbone})
 
 
 class Common(Section):
@@ -122,11 +134,8 @@ class Common(Section):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|gpu(:\d+)?)$")] = "auto"
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     group_pattern: str | None = None
-    labels: Path | None = None
     fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
-    test_set: Literal["A", "B", "validation"] | None = None
     skip_missing: bool = False
-    extract: Extract = Extract()
     visualdl: bool = False
 
     @field_validator("group_pattern")
@@ -148,7 +157,15 @@ class Common(Section):
         return picked
 
 
-class Settings(Common):
+class Localizing(Common):
+    """Settings of the models that read labels and features."""
+
+    labels: Path | None = None
+    test_set: Literal["A", "B", "validation"] | None = None
+    extract: Extract = Extract()
+
+
+class Settings(Localizing):
     max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
     max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
     folds: Annotated[int, Field(ge=1, le=100)] = 1

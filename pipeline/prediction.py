@@ -1,13 +1,11 @@
 """Predict from an export alone: on arrays, feature files or videos."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from pipeline import runtime
-from pipeline.config import Extract
 from pipeline.errors import UserError
 from pipeline.formats import files, folders, submission
 from pipeline.formats.features import Features, as_features, read_features
@@ -42,7 +40,7 @@ class Model:
         self._localizer, self.card = localizer, localizer.card
 
     def _extracted(self, video: Path) -> Features:
-        from pipeline.video.extract import load_extractor
+        from pipeline.extractors import load_extractor
 
         if not (self.card.extractor and self.card.fps):
             raise UserError(
@@ -50,13 +48,8 @@ class Model:
                 "it cannot read video; give it features from its own extractor"
             )
         # Features name their extractor, which need not be the one in the training run's settings.
-        named = re.fullmatch(r"(?:(resnet\d+)|.*)-\w+@(\d+)(-crop)?", self.card.extractor)
-        settings: dict[str, Any] = self.card.extract.model_dump()
-        if named:
-            settings |= {"size": named[2], "crop": bool(named[3])} | (
-                {"backbone": named[1]} if named[1] else {}
-            )
-        return load_extractor(Extract(**settings)).features(video, self.card.fps)
+        extractor = load_extractor(self.card.extract.like(self.card.extractor))
+        return extractor.features(video, self.card.fps)
 
     def predict(self, source: str | Path | Array, fps: float | None = None) -> Prediction:
         """Find the actions in a video file, a feature file or a (frames, width) array."""

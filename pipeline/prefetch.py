@@ -1,11 +1,15 @@
-"""Prepare items in a background thread while the caller works on earlier ones."""
+"""Prepare items in background threads while the caller works on earlier ones."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
+from pipeline import runtime
+
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def prefetch(items: Iterable[Item], ahead: int = 2) -> Iterator[Item]:
@@ -17,5 +21,18 @@ def prefetch(items: Iterable[Item], ahead: int = 2) -> Iterator[Item]:
         while box := waiting.popleft().result():
             waiting.append(pool.submit(next, boxed, None))
             yield box[0]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on a thread for each core, for work that releases the GIL. It stays a little ahead."""
+    pool = ThreadPoolExecutor(runtime.threads())
+    try:
+        submitted = (pool.submit(work, item) for item in items)
+        waiting = deque(islice(submitted, 4 * runtime.threads()))
+        while waiting:
+            yield waiting.popleft().result()
+            waiting.extend(islice(submitted, 1))
     finally:
         pool.shutdown(cancel_futures=True)

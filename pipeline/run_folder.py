@@ -105,7 +105,7 @@ def claim_training(run: Run[Any], name: str, reads: Any) -> Path:
         aside = shelf / f"{name}-{present}"
         while aside.exists():
             aside = aside.with_name(f"{aside.name}+")
-        shelf.mkdir(exist_ok=True)
+        aside.parent.mkdir(parents=True, exist_ok=True)
         folder.rename(aside)
         say(
             f"{name}: settings or data changed, so the earlier model moved to {aside}; going back "

@@ -55,7 +55,7 @@ def _tune_process() -> None:
     # Idle OpenMP workers otherwise spin for 200 ms, on the cores that load the next batch.
     os.environ.setdefault("KMP_BLOCKTIME", "1")
     os.environ.setdefault("GLOG_minloglevel", "2")
-    warnings.filterwarnings("ignore", message="No ccache found")
+    warnings.filterwarnings("ignore", message="No ccache found|When training, we now always track")
     if platform.libc_ver()[0] != "glibc":
         return
     if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):

@@ -26,6 +26,12 @@ TINY = {
     "train.learning_rate": 0.02,
 }
 
+_STREAM = {"backbone": "resnet18", "weights": "scratch", "depth": 2, "size": 32, "samples": 1}
+_SCHEDULE = {"epochs": 2, "steps_per_epoch": 20, "batch_size": 8, "learning_rate": 0.01}
+TINY_STREAMS = {"flow.side": 32, "validation_share": 0.34, "fusion.steps_per_epoch": 2}
+for _name in ("spatial", "temporal"):
+    TINY_STREAMS |= {f"{_name}.{key}": value for key, value in (_STREAM | _SCHEDULE).items()}
+
 intervals = st.tuples(st.integers(0, 60), st.integers(1, 20)).map(lambda p: (p[0], p[0] + p[1]))
 scored = st.lists(st.tuples(intervals, st.floats(0.01, 1)), max_size=25).map(
     lambda rows: Segments.of([row[0] for row in rows], [row[1] for row in rows])
@@ -89,7 +95,7 @@ def python(*words):
     )
 
 
-def write_video(path, pictures, fps=10, times_ms=None, rotation=None, codec="libx264"):
+def write_video(path, pictures, fps=10, times_ms=None, rotation=None, codec="libx264", pixels=None):
     from fractions import Fraction
 
     import av
@@ -98,6 +104,7 @@ def write_video(path, pictures, fps=10, times_ms=None, rotation=None, codec="lib
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=fps)
         stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = pixels or "yuv420p"
         stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
@@ -108,3 +115,24 @@ def write_video(path, pictures, fps=10, times_ms=None, rotation=None, codec="lib
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def moving_square(seed, colour, direction):
+    """14 frames of a textured square, tinted in one channel, that moves down (1) or up (-1)."""
+    rng = np.random.default_rng(seed)
+    scene = rng.integers(60, 90, (12, 12, 1), np.uint8).repeat(4, 0).repeat(4, 1).repeat(3, 2)
+    square = rng.integers(0, 120, (5, 5, 1), np.uint8).repeat(4, 0).repeat(4, 1).repeat(3, 2)
+    square[..., colour] += 130
+    pictures, left = [scene.copy() for _ in range(14)], rng.integers(28)
+    for frame, picture in enumerate(pictures):
+        picture[2 * frame : 2 * frame + 20, left : left + 20] = square
+    return pictures[::direction]
+
+
+def write_clips(folder, count=6):
+    for colour, colour_name in ((0, "<b>红"), (2, "blue")):
+        for direction, direction_name in ((1, "down"), (-1, "up")):
+            for number in range(6, 6 + count):
+                path = folder / f"{colour_name} {direction_name}" / f"{number}.mp4"
+                write_video(path, moving_square(number, colour, direction))
+    return folder

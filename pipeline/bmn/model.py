@@ -31,7 +31,7 @@ def export_member(
     probe = np.stack(
         [grid.read(video, normalizer, start, step) for start in (0, video.frames // 2)]
     )
-    exportable(blueprint).export(weights, [probe, probe[:1]], folder, onnx)
+    exportable(blueprint).export(weights, [[probe], [probe[:1]]], folder, onnx)
 
 
 def open_member(blueprint: Blueprint, folder: Path, stride: int | None) -> Scanner:

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from pipeline import runtime
-from pipeline.config import Common, Extract
+from pipeline.config import Extract, Localizing
 from pipeline.console import progress
 from pipeline.dataset.index import Index
 from pipeline.errors import UserError
@@ -39,7 +39,7 @@ class Collector:
         self.problems: list[str] = []
         self._test_set: str | None = None
 
-    def collect(self, settings: Common, fps: float, before: Index | None) -> None:
+    def collect(self, settings: Localizing, fps: float, before: Index | None) -> None:
         paths = list(folders.walk(self.data))
         bundles = [path for path in paths if archives.is_archive(path)]
         loose = [path for path in paths if folders.is_features(path) and path not in bundles]
@@ -168,7 +168,7 @@ class Collector:
         else:
             self.store.add_listing(source_key(path), seen)
 
-    def _add_videos(self, paths: list[Path], settings: Common, fps: float) -> None:
+    def _add_videos(self, paths: list[Path], settings: Localizing, fps: float) -> None:
         """Extract the videos that have no features beside them."""
         method = [settings.extract.model_dump(), _model_keys(settings.extract), float(fps)]
         sources = {
@@ -178,7 +178,7 @@ class Collector:
         }
         if unread := [path for path, source in sources.items() if self._needs_reading(source)]:
             runtime.start(settings.device)
-            from pipeline.video.extract import load_extractor
+            from pipeline.extractors import load_extractor
 
             extractor = load_extractor(settings.extract)
             for path in progress(unread, "extracting"):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.config import Common
+from pipeline.config import Localizing
 from pipeline.dataset.collect import Collector, Source
 from pipeline.dataset.index import FOLDER, Entry, Index
 from pipeline.errors import UserError
@@ -22,7 +22,7 @@ VIDEO_FPS = 25.0
 Found = dict[str, tuple[Source, Record]]
 
 
-def load_labels(data: Path, settings: Common) -> Labels:
+def load_labels(data: Path, settings: Localizing) -> Labels:
     """The folder's labels, with lengths counted at the `fps` setting if there is one."""
     labels = read_labels(folders.find_labels(data, settings.labels))
     videos = []
@@ -137,7 +137,7 @@ def _noting(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
-def survey(data: Path, labels: Labels, settings: Common, run: Path | None) -> Survey:
+def survey(data: Path, labels: Labels, settings: Localizing, run: Path | None) -> Survey:
     """Check every wanted video, packing it into `run` if there is one."""
     before = Index.load(run) if run is not None and Index.path(run).is_file() else None
     collector = Collector(data, labels.videos, Store(None if run is None else run / FOLDER))

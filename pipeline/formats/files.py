@@ -21,6 +21,7 @@ FORMAT_VERSIONS = {
     "config": 1,
     "export": 1,
     "features": 1,
+    "flow": 1,
     "instances": 1,
     "stamp": 1,
     "weights": 1,

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
@@ -30,8 +30,17 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name == "__MACOSX"
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """The files under `folder` in name order, through links, without hidden ones or run folders."""
+def natural_order(path: PurePath) -> list[str | int]:
+    """A sort key that puts clip9 before clip10."""
+    pieces = re.split(r"([0-9]+)", str(path))
+    return [int(piece) if position % 2 else piece for position, piece in enumerate(pieces)]
+
+
+def walk(folder: Path, closed: Collection[str] = ()) -> Iterator[Path]:
+    """The files under `folder` in name order, through links, without hidden ones or run folders.
+
+    Folders named in `closed` are listed like files, and not entered.
+    """
     if not folder.is_dir():
         raise UserError(f"{folder}: there is no such folder; check the path")
     seen = set()
@@ -41,7 +50,8 @@ def walk(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        names += [name for name in folders if name in closed]
+        folders[:] = sorted(name for name in folders if not (is_hidden(name) or name in closed))
         yield from (Path(parent, name) for name in sorted(names) if not is_hidden(name))
 
 

@@ -10,7 +10,7 @@ from pipeline.formats import files
 from pipeline.formats.features import Features
 
 CARD = "model.json"
-Own = TypeVar("Own", bound="ModelCard")
+Own = TypeVar("Own", bound="ExportCard")
 
 
 def export_folder(run: Path) -> Path:
@@ -21,11 +21,8 @@ def export_folder(run: Path) -> Path:
     raise UserError(f"{run}: there is no exported model here; train and export one first")
 
 
-class ModelCard(Section):
+class ExportCard(Section):
     model: str
-    fps: float | None
-    extractor: str | None
-    extract: Extract
 
     @classmethod
     def load(cls: type[Own], folder: Path) -> Own:
@@ -44,6 +41,14 @@ class ModelCard(Section):
         return files.write_json(
             folder / CARD, files.marked("export", self.model_dump(mode="json")), indent=1
         )
+
+
+class ModelCard(ExportCard):
+    """The card of a model that reads features."""
+
+    fps: float | None
+    extractor: str | None
+    extract: Extract
 
     def rate_of(self, features: Features, width: int, name: object, fps: float | None) -> float:
         """The features' rate, once they are known to suit this model."""

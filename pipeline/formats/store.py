@@ -1,4 +1,4 @@
-"""A folder of packed videos, which neighbouring runs share through hard links."""
+"""Caches of packed videos and of flow, which neighbouring runs share through hard links."""
 
 import contextlib
 import os
@@ -32,8 +32,8 @@ class Record:
     extractor: str | None
 
 
-class Store:
-    """With no folder, it measures videos and keeps nothing."""
+class Cache:
+    """A run's folder of files that are costly to make. With no folder, it keeps nothing."""
 
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
@@ -42,14 +42,14 @@ class Store:
             [] if folder is None else sorted(folder.absolute().parents[1].glob(f"*/{folder.name}/"))
         )
 
-    def _adopt(self, names: list[str]) -> Path | None:
+    def adopt(self, names: list[str]) -> Path | None:
         """The last of these files, once all are here. It is written last, so it vouches for all."""
         if self.folder is None:
             return None
         self.folder.mkdir(parents=True, exist_ok=True)
         self._used.update(names)
         for source in (self.folder, *self._neighbours):
-            # Another disk, or one without hard links, only costs packing the video again.
+            # Another disk, or one without hard links, only costs making the files again.
             with contextlib.suppress(OSError):
                 if all((source / name).is_file() for name in names):
                     for name in names:
@@ -58,8 +58,22 @@ class Store:
                     return self.folder / names[-1]
         return None
 
+    def require_space(self, size: float) -> None:
+        if self.folder is not None and size + SPARE_BYTES > (
+            free := shutil.disk_usage(self.folder).free
+        ):
+            raise UserError(
+                f"{self.folder}: this needs about {(size + SPARE_BYTES) / 1e9:.1f} GB more, "
+                f"but the disk has {free / 1e9:.1f} GB free; free some space or choose another "
+                "run folder. What is done is kept"
+            )
+
+
+class Store(Cache):
+    """The cache of packed videos."""
+
     def find(self, key: str) -> Record | None:
-        path = self._adopt([*(file.name for file in Packed.paths(Path(key))), f"{key}.json"])
+        path = self.adopt([*(file.name for file in Packed.paths(Path(key))), f"{key}.json"])
         if path is None:
             return None
         try:
@@ -84,19 +98,9 @@ class Store:
             else sum(path.stat().st_size for path in self.folder.glob("*.npy"))
         )
 
-    def require_space(self, size: float) -> None:
-        if self.folder is not None and size + SPARE_BYTES > (
-            free := shutil.disk_usage(self.folder).free
-        ):
-            raise UserError(
-                f"{self.folder}: packing needs about {(size + SPARE_BYTES) / 1e9:.1f} GB more, "
-                f"but the disk has {free / 1e9:.1f} GB free; free some space or choose another "
-                "run folder. What is packed is kept"
-            )
-
     def listing(self, key: str) -> list[str] | None:
         """An archive's members, if it has been read to its end before."""
-        path = self._adopt([f"{key}.json"])
+        path = self.adopt([f"{key}.json"])
         return None if path is None else list(files.load_json(path, "features")["members"])
 
     def add_listing(self, key: str, members: list[str]) -> None:

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +103,15 @@ def check_submission(path: Path, results: Results, durations_s: Mapping[str, flo
                 f"{path}: video {video} has a segment that is empty, not finite or outside its "
                 f"{durations_s[video]:g} s; run `tal infer` again"
             )
+
+
+def write_classes(path: Path, ranked: Mapping[str, Sequence[tuple[str, float]]]) -> Path:
+    """Each clip's classes, best first."""
+    rows = {
+        name: [{"label": label, "score": score} for label, score in own]
+        for name, own in ranked.items()
+    }
+    return files.write_json(path, rows, indent=1)
 
 
 def write_csv(path: Path, results: Results) -> Path:

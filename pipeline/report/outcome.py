@@ -18,7 +18,6 @@ from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import iou
 from pipeline.segments.precision import average_precisions
 from pipeline.segments.recall import NEVER, Recall, measure_recall
-from pipeline.training import history
 from pipeline.weak.settings import WeakSettings
 
 
@@ -56,10 +55,6 @@ class Outcome:
         )
         if self.detections.keys() != self.labels.videos.keys():
             raise UserError(f"{folder}: its split changed after its export; run it again first")
-        self.logs = {
-            path.parent.name: history.read_log(path.parent)
-            for path in sorted(folder.glob(f"train/*/{history.LOG}"))
-        }
 
     @cached_property
     def footage(self) -> dict[str, Path]:

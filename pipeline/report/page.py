@@ -1,32 +1,27 @@
 """Assemble the report. Everything but the videos themselves is inside the one file."""
 
-import os
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import jinja2
-import numpy as np
 
+from pipeline.errors import UserError
 from pipeline.formats.files import write_text
 from pipeline.report import charts
-from pipeline.report.affinity import affinity_charts
-from pipeline.report.charts import Chart, chart
+from pipeline.report.localization import localization_content
 from pipeline.report.outcome import Outcome
-from pipeline.segments import Array
-from pipeline.segments.recall import POINTS
+from pipeline.run_folder import origin_of
+from pipeline.training import history
+from pipeline.two_stream.scoring import MODELS, read_accuracies
+from pipeline.two_stream.settings import FAMILY, TwoStreamCard
 
-WORST = 12
-Breakdown = list[tuple[str, list[tuple[int, float | None]]]]  # rows of (actions, recall) per run
 
-
-def _training_charts(runs: Sequence[Outcome]) -> list[Chart]:
+def _training_charts(runs: Mapping[str, Path]) -> list[charts.Chart]:
     logs = {
-        f"{run.name} {fold}" if len(runs) > 1 else fold: log
-        for run in runs
-        for fold, log in run.logs.items()
+        f"{name} " * (len(runs) > 1) + path.parent.name: history.read_log(path.parent)
+        for name, folder in runs.items()
+        for path in sorted(folder.glob(f"train/*/{history.LOG}"))
     }
     made = []
     for key, title in (("loss", "Training loss"), ("score", "Validation AUC during training")):
@@ -35,103 +30,32 @@ def _training_charts(runs: Sequence[Outcome]) -> list[Chart]:
             for name, log in logs.items()
             if log and key in log[0]
         }
-        made += [chart(title, "epoch", lines)] if lines else []
+        made += [charts.chart(title, "epoch", lines)] if lines else []
     return made
 
 
-def _recall_charts(runs: Sequence[Outcome]) -> list[Chart]:
-    curves = {
-        run.name: (np.arange(1, POINTS + 1) * run.budget / POINTS, run.recall.curve) for run in runs
-    }
-    by_threshold = {run.name: (run.thresholds, 100 * run.recalled.mean(axis=0)) for run in runs}
-    return [
-        chart("Average recall, % (AR@AN)", "proposals a video", curves),
-        chart("Recall by threshold, %", "tIoU", by_threshold),
-    ]
-
-
-def _breakdown(runs: Sequence[Outcome], groups: dict[str, Callable[[Outcome], Array]]) -> Breakdown:
-    def cell(run: Outcome, members: Array) -> tuple[int, float | None]:
-        return int(members.sum()), 100 * run.recalled[members].mean() if members.any() else None
-
-    return [(name, [cell(run, select(run)) for run in runs]) for name, select in groups.items()]
-
-
-def _breakdowns(runs: Sequence[Outcome]) -> dict[str, Breakdown]:
-    def lasting(low: float, high: float) -> Callable[[Outcome], Array]:
-        return lambda run: (
-            (run.actions.lengths.round(2) >= low) & (run.actions.lengths.round(2) < high)
-        )
-
-    def named(label: str) -> Callable[[Outcome], Array]:
-        return lambda run: run.actions.labels == label
-
-    edges = [
-        0,
-        *np.unique(np.quantile(runs[0].actions.lengths, [0.2, 0.4, 0.6, 0.8]).round(2)),
-        np.inf,
-    ]
-    durations = {
-        f"{low:g} to {high:g} s" if high < np.inf else f"{low:g} s or more": lasting(low, high)
-        for low, high in pairwise(edges)
-    }
-    classes = {
-        label: named(label) for label in sorted({c for run in runs for c in run.labels.classes})
-    }
-    return {"duration": _breakdown(runs, durations), "class": _breakdown(runs, classes)}
-
-
-def _timelines(runs: Sequence[Outcome], out: Path) -> list[dict[str, Any]]:
-    videos = {name: video for run in runs for name, video in run.labels.videos.items()}
-    footage = {name: path for run in runs for name, path in run.footage.items()}
-    timelines = []
-    for name, video in videos.items():
-        tracks = [
-            ("truth", video.actions),
-            *((run.name, run.detections[name]) for run in runs if name in run.detections),
-        ]
-        link = (
-            quote(Path(os.path.relpath(footage[name], out.parent.resolve())).as_posix())
-            if name in footage
-            else None
-        )
-        rows = [
-            (title, list(zip(own.starts, own.ends, own.labels, own.scores, strict=True))[::-1])
-            for title, own in tracks
-        ]
-        timelines.append(
-            {"name": name, "duration_s": video.timeline.duration_s, "tracks": rows, "link": link}
-        )
-    return timelines
+def _classifier(name: str, folder: Path) -> dict[str, Any]:
+    if not (scores := read_accuracies(folder)):
+        raise UserError(f"{folder}: it has no results to report; train it, with clips held out")
+    card = TwoStreamCard.load(folder / "export")
+    if card.fusion.join == "late":
+        del scores["fused"]
+    return {"name": name, "classes": card.classes, "scores": scores}
 
 
 def write_report(folders: Sequence[Path], out: Path) -> Path:
     names = [folder.resolve().name for folder in folders]
-    runs = [
-        Outcome(f, name if names.count(name) == 1 else str(f))
-        for f, name in zip(folders, names, strict=True)
-    ]
-    scored = [run for run in runs if run.metrics]
-    classes = sorted({label for run in runs for label in run.labels.classes})
-    timelines = _timelines(runs, out)
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("report.html").render(
-        runs=runs,
-        scored=scored,
-        charts=_training_charts(runs) + (_recall_charts(scored) if scored else []),
-        breakdowns=_breakdowns(scored) if scored else {},
-        pictures={run.name: affinity_charts(run) for run in runs if run.is_weak},
-        mistakes={
-            run.name: [run.mistakes(missed)[:WORST] for missed in (True, False)] for run in scored
-        },
-        timelines=timelines,
-        links={timeline["name"]: timeline["link"] for timeline in timelines},
-        colours={label: charts.colour(position) for position, label in enumerate(classes)},
-        box=charts,
-    )
+    runs = {n if names.count(n) == 1 else str(f): f for n, f in zip(names, folders, strict=True)}
+    classifying = [folder for folder in folders if origin_of(folder).get("family") == FAMILY]
+    if not classifying:
+        template = "localization.html"
+        content = localization_content([Outcome(f, name) for name, f in runs.items()], out)
+    elif len(classifying) == len(folders):
+        template = "classification.html"
+        content = {"runs": [_classifier(*run) for run in runs.items()], "titles": MODELS}
+    else:
+        raise UserError(f"{classifying[0]}: it classifies and the others localize; report it alone")
+    loader = jinja2.PackageLoader(__package__, ".")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    page = pages.get_template(template).render(content, charts=_training_charts(runs), box=charts)
     return write_text(out, page)

@@ -19,6 +19,7 @@ from pipeline.segments import Array
 from pipeline.training.tensors import run_eagerly, set_weights
 
 Forward = Callable[..., list[Array]]
+Inputs = Sequence[Array]
 Shape = Sequence[int | None]
 WEIGHTS = "weights.npz"
 PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot share programs
@@ -137,7 +138,7 @@ class Exportable:
         return model
 
     def export(
-        self, weights: dict[str, Array], probes: Sequence[Array], folder: Path, onnx: bool = False
+        self, weights: dict[str, Array], probes: Sequence[Inputs], folder: Path, onnx: bool = False
     ) -> None:
         """Write a checked program, and the weights from which any Paddle can remake it.
 
@@ -145,14 +146,14 @@ class Exportable:
         """
         shutil.rmtree(folder, ignore_errors=True)
         model = self._loaded(weights, folder)
-        expected = [run_eagerly(model, values) for values in probes]
+        expected = [run_eagerly(model, *values) for values in probes]
         prefix = save_program(model, self.shapes, folder / PROGRAM_FOLDER)
         exports: dict[Path, Forward] = {prefix.parent: Predictor(prefix, self.onednn)}
         if onnx:
             exports[folder / "model.onnx"] = save_onnx(prefix, folder / "model.onnx")
         for name, forward in exports.items():
             for values, outputs in zip(probes, expected, strict=True):
-                check_outputs(name, forward(values), outputs)
+                check_outputs(name, forward(*values), outputs)
         store_arrays(folder / WEIGHTS, "weights", weights)
 
     def open(self, folder: Path) -> tuple[Predictor, dict[str, Array]]:
@@ -160,9 +161,8 @@ class Exportable:
         weights, _ = load_arrays(folder / WEIGHTS, "weights")
         if (folder / PROGRAM_FOLDER).is_dir():
             return Predictor(folder / PROGRAM_FOLDER / "model", self.onednn), weights
-        with (
-            tempfile.TemporaryDirectory() as scratch
-        ):  # an export is an input, and may be read-only
+        # An export is an input, and may be read-only.
+        with tempfile.TemporaryDirectory() as scratch:
             prefix = save_program(
                 self._loaded(weights, folder), self.shapes, Path(scratch) / PROGRAM_FOLDER
             )

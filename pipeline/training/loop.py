@@ -35,7 +35,8 @@ class Task(ABC):
 
     model: nn.Layer
     steps_per_epoch: int
-    metric: str
+    metric = "score"
+    thaw_epoch: int | None = None  # when frozen parameters begin to train
 
     @abstractmethod
     def batch(self, epoch: int, step: int) -> list[Piece]:
@@ -44,9 +45,13 @@ class Task(ABC):
     @abstractmethod
     def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor: ...
 
-    @abstractmethod
     def validate(self) -> float | None:
-        """The score that picks the best checkpoint, higher being better."""
+        """The score that picks the best checkpoint, higher being better; None keeps the last."""
+        return None
+
+    def before_steps(self, epoch: int) -> None:
+        """Called as an epoch starts or resumes."""
+        self.model.train()
 
     def after_epoch(self, epoch: int) -> None:  # noqa: B027
         """Called once an epoch, before validation."""
@@ -110,18 +115,19 @@ class Trainer:
         """Train what is left of an epoch, pausing after each step."""
         steps = self.task.steps_per_epoch
         pieces = prefetch(self._pieces(epoch, self.step - epoch * steps))
-        self.task.model.train()
+        self.task.before_steps(epoch)
+        forgets = self.settings.method == "sgd" or epoch == self.task.thaw_epoch
+        if forgets and self.step == epoch * steps:
+            self.optimizer = make_optimizer(self.settings, self.parameters)
         while self.step < (epoch + 1) * steps:
             rng = np.random.default_rng([self.common.seed, self.step, runtime.rank()])
-            paddle.seed(
-                int(rng.integers(2**31))
-            )  # so that dropout does not depend on earlier steps
+            paddle.seed(int(rng.integers(2**31)))  # so dropout does not depend on earlier steps
             while (piece := next(pieces)) is not None:
                 with paddle.amp.auto_cast(enable=self.half):
                     loss = self.task.loss(epoch, *map(paddle.to_tensor, piece))
                 self.scaler.scale(loss).backward()
                 self.loss_sum += loss.detach()  # stays on the device: reading it would wait for it
-            distributed.sum_gradients(self.parameters)
+            distributed.sum_gradients([p for p in self.parameters if p.trainable])
             self.optimizer.set_lr(learning_rate(self.settings, self.step, steps))
             with paddle.utils.unique_name.guard():  # the same state names in every process
                 self.scaler.step(self.optimizer)

@@ -22,6 +22,12 @@ def learning_rate(settings: Optimizer, step: int, steps_per_epoch: int) -> float
 
 def make_optimizer(settings: Optimizer, parameters: Sequence[paddle.Tensor]) -> Any:
     clip = paddle.nn.ClipGradByGlobalNorm(settings.clip_norm) if settings.clip_norm else None
+    if settings.method == "sgd":  # MatConvNet's: biases and scales learn twice as fast, undecayed
+        for parameter in parameters:
+            is_matrix = parameter.ndim > 1
+            parameter.optimize_attr["learning_rate"] = 1.0 if is_matrix else 2.0
+            parameter.regularizer = paddle.regularizer.L2Decay(settings.weight_decay * is_matrix)
+        return paddle.optimizer.Momentum(momentum=0.9, parameters=list(parameters), grad_clip=clip)
     shared = {
         "parameters": list(parameters),
         "weight_decay": settings.weight_decay,

@@ -34,6 +34,15 @@ def normal_parameter(layer: nn.Layer, shape: list[int], fan_in: int) -> paddle.T
     return layer.create_parameter(shape, default_initializer=start)
 
 
+def freeze(layer: nn.Layer, frozen: bool = True) -> None:
+    """A frozen layer gets no gradient, so no backward work, and keeps its batch-norm statistics."""
+    for name, parameter in layer.named_parameters():
+        parameter.trainable = not (frozen or name.endswith(("_mean", "_variance")))
+    for norm in layer.sublayers():
+        if frozen and isinstance(norm, nn.BatchNorm2D):
+            norm.eval()
+
+
 def full_precision() -> Any:
     """A context that stays in float32 under mixed precision."""
     return paddle.amp.auto_cast(enable=False)

@@ -1,9 +1,8 @@
 """Per-frame features of a video, from an ImageNet ResNet or from a user's exported model."""
 
-import functools
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -13,17 +12,21 @@ from paddle import nn
 
 from pipeline.config import Extract
 from pipeline.console import progress
-from pipeline.errors import UserError
+from pipeline.errors import UserError, import_extra
 from pipeline.formats import files
 from pipeline.formats.features import Features
 from pipeline.prefetch import prefetch
 from pipeline.segments import Array
 from pipeline.training.exporting import Predictor, program_file, save_program
-from pipeline.training.tensors import set_weights
 from pipeline.video import imagenet
-from pipeline.video.reader import read_frames, shorter_side
+from pipeline.video.backbones import build_stages
+from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
 
 BATCH = 8
+# Height tells a head from a racket from feet, and the near player from the far one.
+MOTION_STAGES, MOTION_BANDS = 3, 4
+CHANGE_UNIT, MOST_CHANGE = 24, 2.5  # grey levels; units
+STILL_SHARE = 0.15  # of the picture itself, so that what does not move still shows
 
 
 class Extractor(ABC):
@@ -37,50 +40,51 @@ class Extractor(ABC):
         return Features(np.concatenate(list(self.batches(video, fps))), fps, self.name)
 
 
+def motion_planes(pictures: Iterable[Array]) -> Iterator[Array]:
+    """(3, H, W) for each picture: its change from the last one, across it, and to the next."""
+    cv2 = import_extra("cv2", "video")
+    frames = ((p, cv2.cvtColor(p, cv2.COLOR_RGB2GRAY) / np.float32(CHANGE_UNIT)) for p in pictures)
+    for (_, before), (picture, now), (_, after) in neighbourhoods(frames, 1):
+        changes = np.stack([now - before, after - before, after - now])
+        yield changes.clip(-MOST_CHANGE, MOST_CHANGE) + STILL_SHARE * imagenet.planes(picture)
+
+
 class FrameExtractor(Extractor):
     """An exported model of (N, 3, size, size) frames, or of (N, frames, 3, size, size) clips."""
 
-    def __init__(self, prefix: Path, name: str, size: int, crop: bool) -> None:
-        self.predictor, self.crop = Predictor(prefix), crop
+    def __init__(self, prefix: Path, name: str, settings: Extract) -> None:
+        self.predictor, self.crop = Predictor(prefix), settings.crop
+        self.motion = settings.motion and settings.model is None
         [shape] = self.predictor.input_shapes
         if len(shape) not in (4, 5) or shape[-3] != 3:
             raise UserError(
                 f"{prefix}: its input is {shape}, but an extractor takes (N, 3, H, W) or (N, T, "
                 "3, H, W)"
             )
-        self.height, self.width = (side if side > 0 else size for side in shape[-2:])
+        self.height, self.width = (side if side > 0 else settings.size for side in shape[-2:])
         clip = [shape[1] if shape[1] > 0 else BATCH] if len(shape) == 5 else []
         count = shape[0] if shape[0] > 0 else 1 if clip else BATCH
         self.shape = (count, *clip, 3, self.height, self.width)
-        self.name = f"{name}@{self.height}{'-crop' if crop else ''}"
+        self.frames_at_once = int(np.prod(self.shape[:-3]))
+        self.name = f"{name}@{self.height}{'-crop' * self.crop}{'-motion' * self.motion}"
 
     def _pictures(self, video: Path, fps: float) -> Iterator[Array]:
         if not self.crop:  # the whole frame, since players at its edges matter
             yield from read_frames(video, lambda *_: (self.height, self.width), fps)
             return
-        for picture in read_frames(
-            video, shorter_side(round(max(self.height, self.width) * 8 / 7)), fps
-        ):
+        side = round(max(self.height, self.width) * 8 / 7)
+        for picture in read_frames(video, shorter_side(side), fps):
             top, left = (picture.shape[0] - self.height) // 2, (picture.shape[1] - self.width) // 2
             yield picture[top : top + self.height, left : left + self.width]
 
     def _inputs(self, video: Path, fps: float) -> Iterator[tuple[Array, int]]:
-        pictures, size = (
-            iter(progress(self._pictures(video, fps), video.name)),
-            int(np.prod(self.shape[:-3])),
-        )
-        while group := list(islice(pictures, size)):
-            planes = (
-                np.stack(group + group[-1:] * (size - len(group)))
-                .transpose(0, 3, 1, 2)
-                .astype(np.float32, order="C")
-            )
-            planes -= imagenet.MEAN[:, None, None]
-            planes /= imagenet.DEVIATION[:, None, None]
-            yield planes.reshape(self.shape), len(group)
+        pictures, size = progress(self._pictures(video, fps), video.name), self.frames_at_once
+        planes = motion_planes(pictures) if self.motion else map(imagenet.planes, pictures)
+        while group := list(islice(planes, size)):
+            yield np.stack(group + group[-1:] * (size - len(group))).reshape(self.shape), len(group)
 
     def batches(self, video: Path, fps: float) -> Iterator[Array]:
-        size = int(np.prod(self.shape[:-3]))
+        size = self.frames_at_once
         for planes, count in prefetch(self._inputs(video, fps)):
             output = max(self.predictor(planes), key=np.size)  # features are wider than logits
             if output.shape[: len(self.shape) - 3] == self.shape[:-3] or len(output) == size:
@@ -90,32 +94,31 @@ class FrameExtractor(Extractor):
 
 
 class PooledResNet(nn.Layer):
-    def __init__(self, backbone: str) -> None:
+    """Four bands of the third stage are as wide as the whole of the fifth."""
+
+    def __init__(self, settings: Extract, weights: dict[str, Array] | None = None) -> None:
         super().__init__()
-        self.resnet = getattr(paddle.vision.models, backbone)(num_classes=0)
+        depth, bands = (MOTION_STAGES, MOTION_BANDS) if settings.motion else (5, 1)
+        stages = build_stages(settings.backbone, weights=weights)[:depth]
+        self.layers = nn.Sequential(*stages, nn.AdaptiveAvgPool2D((bands, 1)), nn.Flatten())
 
-    def forward(self, pictures: paddle.Tensor) -> paddle.Tensor:
-        return self.resnet(pictures).flatten(1)
+    def forward(self, planes: paddle.Tensor) -> paddle.Tensor:
+        return self.layers(planes)
 
 
-@functools.cache
-def load_extractor(settings: Extract) -> Extractor:
-    if settings.model is not None:
-        prefix = settings.model.with_suffix("") if settings.model.is_file() else settings.model
-        digest = files.fingerprint(
-            [files.file_fingerprint(p) for p in (program_file(prefix), Path(f"{prefix}.pdiparams"))]
-        )
-        return FrameExtractor(prefix, f"custom-{digest[:8]}", settings.size, settings.crop)
+def resnet_extractor(settings: Extract) -> FrameExtractor:
     path = imagenet.weights_file(settings.weights or imagenet.PUBLISHED[settings.backbone])
-    model = PooledResNet(settings.backbone)
-    set_weights(model.resnet, imagenet.imagenet_weights(path), path)
+    model = PooledResNet(settings, imagenet.imagenet_weights(path))
+    name = f"{settings.backbone}-{files.file_fingerprint(path)[:8]}"
     with tempfile.TemporaryDirectory() as scratch:
-        prefix = save_program(
-            model, [[None, 3, settings.size, settings.size]], Path(scratch) / "program"
-        )
+        shape = [None, 3, settings.size, settings.size]
         return FrameExtractor(
-            prefix,
-            f"{settings.backbone}-{files.file_fingerprint(path)[:8]}",
-            settings.size,
-            settings.crop,
+            save_program(model, [shape], Path(scratch, "program")), name, settings
         )
+
+
+def custom_extractor(model: Path, settings: Extract) -> FrameExtractor:
+    prefix = model.with_suffix("") if model.is_file() else model
+    paths = program_file(prefix), Path(f"{prefix}.pdiparams")
+    digest = files.fingerprint([files.file_fingerprint(path) for path in paths])
+    return FrameExtractor(prefix, f"custom-{digest[:8]}", settings)

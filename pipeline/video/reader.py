@@ -1,9 +1,11 @@
 """Decode a video as a stream of upright RGB frames at a steady rate."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,20 +14,27 @@ from pipeline.segments import Array
 from pipeline.segments.timeline import to_seconds
 
 Sizer = Callable[[float, float], tuple[int, int]]  # displayed (height, width) to the wanted ones
-MAX_HOURS = 24
+Item = TypeVar("Item")
+MAX_SECONDS = 24 * 3600
+MAX_ASPECT = 4  # a longer strip is squeezed
 MAX_PIXELS = 8192 * 8192
 
 
 def shorter_side(size: int) -> Sizer:
     def sizer(height: float, width: float) -> tuple[int, int]:
-        scale = size / min(height, width)
-        return round(height * scale), round(width * scale)
+        scale, most = size / min(height, width), MAX_ASPECT * size
+        return min(round(height * scale), most), min(round(width * scale), most)
 
     return sizer
 
 
+def _refuse_overlong(path: Path, seconds: float, most_s: float) -> None:
+    if seconds > most_s:
+        raise UserError(f"{path}: it is over the limit of {timedelta(seconds=most_s)}; cut it")
+
+
 @contextlib.contextmanager
-def open_video(path: Path) -> Iterator[tuple[Any, Any]]:
+def open_video(path: Path, most_s: float = MAX_SECONDS) -> Iterator[tuple[Any, Any]]:
     """The container and its first video stream. Decoding errors become one clear message."""
     av = import_extra("av", "video")
     try:
@@ -36,14 +45,9 @@ def open_video(path: Path) -> Iterator[tuple[Any, Any]]:
             if not container.streams.video:
                 raise UserError(f"{path}: it has no video stream; check that it is the right file")
             stream = container.streams.video[0]
-            if (
-                stream.width * stream.height > MAX_PIXELS
-                or (container.duration or 0) / av.time_base > MAX_HOURS * 3600
-            ):
-                raise UserError(
-                    f"{path}: it is over the limit of {MAX_HOURS} hours or 8192 x 8192 pixels; "
-                    "cut or scale it"
-                )
+            if stream.width * stream.height > MAX_PIXELS:
+                raise UserError(f"{path}: it is over the limit of 8192 x 8192 pixels; scale it")
+            _refuse_overlong(path, (container.duration or 0) / av.time_base, most_s)
             stream.thread_type = "AUTO"
             yield container, stream
     except av.FFmpegError as error:
@@ -52,11 +56,15 @@ def open_video(path: Path) -> Iterator[tuple[Any, Any]]:
         ) from error
 
 
+def own_rate(stream: Any) -> float:
+    return float(stream.average_rate or stream.guessed_rate or 25)
+
+
 def timed_frames(
     path: Path, container: Any, stream: Any, from_s: float = 0
 ) -> Iterator[tuple[Any, float, float]]:
     """Each frame, with the seconds at which it appears and disappears."""
-    usual_s = 1 / float(stream.average_rate or stream.guessed_rate or 25)
+    usual_s = 1 / own_rate(stream)
     origin_s = None if stream.start_time is None else float(stream.start_time * stream.time_base)
     if from_s and origin_s is not None:
         container.seek(int((origin_s + from_s) / stream.time_base), stream=stream)
@@ -69,10 +77,6 @@ def timed_frames(
             now_s = now_s if now_s > since_s else since_s + usual_s  # AVI can repeat timestamps
             yield shown, since_s, now_s
         shown, since_s = frame, now_s
-        if now_s > MAX_HOURS * 3600:
-            raise UserError(
-                f"{path}: its timestamps pass the limit of {MAX_HOURS} hours; cut or convert it"
-            )
     end_s = since_s + (
         float(shown.duration * stream.time_base) if shown and shown.duration else usual_s
     )
@@ -95,15 +99,18 @@ def upright(frame: Any, stream: Any, sizer: Sizer) -> Array:
     return np.rot90(picture, turns)
 
 
-def read_frames(path: Path, sizer: Sizer, fps: float | None = None) -> Iterator[Array]:
+def read_frames(
+    path: Path, sizer: Sizer, fps: float | None = None, most_s: float = MAX_SECONDS
+) -> Iterator[Array]:
     """Frame k is the picture on show in the middle of the k-th 1/fps seconds.
 
     Without `fps`, the video's own average rate is used, which steadies a variable one.
     """
-    with open_video(path) as (container, stream):
-        fps = fps or float(stream.average_rate or stream.guessed_rate or 25)
+    with open_video(path, most_s) as (container, stream):
+        fps = fps or own_rate(stream)
         count = 0
         for frame, _, until_s in timed_frames(path, container, stream):
+            _refuse_overlong(path, until_s, most_s)  # a header need not give the length
             picture = None
             while to_seconds(count + 0.5, fps) < until_s:
                 picture = upright(frame, stream, sizer) if picture is None else picture
@@ -111,3 +118,20 @@ def read_frames(path: Path, sizer: Sizer, fps: float | None = None) -> Iterator[
                 count += 1
         if not count:
             yield upright(frame, stream, sizer)
+
+
+def neighbourhoods(items: Iterable[Item], reach: int) -> Iterator[tuple[Item, ...]]:
+    """Each item between `reach` others on either side, with the first and the last repeated."""
+
+    def padded() -> Iterator[Item]:
+        last: list[Item] = []
+        for item in items:
+            yield from [item] * (1 if last else reach + 1)
+            last = [item]
+        yield from last * reach
+
+    window: deque[Item] = deque(maxlen=2 * reach + 1)
+    for item in padded():
+        window.append(item)
+        if len(window) == window.maxlen:
+            yield tuple(window)

@@ -28,7 +28,7 @@ def export(card: WeakCard, checkpoint: Path, folder: Path) -> None:
     # Real snippets can tie in their affinities, which two runtimes may then rank differently.
     shape = card.blueprint.frames_per_snippet, card.blueprint.width
     rng = np.random.default_rng(0)
-    probes = [rng.standard_normal((count * shape[0], shape[1]), np.float32) for count in (24, 1)]
+    probes = [[rng.standard_normal((count * shape[0], shape[1]), np.float32)] for count in (24, 1)]
     _exportable(card.blueprint).export(
         files.load_arrays(checkpoint, "checkpoint")[0], probes, folder / MEMBER
     )

@@ -1,8 +1,4 @@
-"""The snippet-affinity network. It takes one whole video, (frames, width), at a time.
-
-Sets of snippets are masks, so no shape depends on a value: the network exports, and a GPU never
-has to report a count back to the host.
-"""
+"""The snippet-affinity network. It takes one whole video, (frames, width), at a time."""
 
 from typing import NamedTuple
 
@@ -78,19 +74,21 @@ def foreground_mask(changes: paddle.Tensor, share: float) -> paddle.Tensor:
 class ChannelAttention(nn.Layer):
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.down, self.up = (
-            nn.Linear(
-                inputs,
-                outputs,
-                nn.initializer.Uniform(-(inputs**-0.5), inputs**-0.5),
-                bias_attr=False,
-            )
-            for inputs, outputs in ((hidden, hidden // 4), (hidden // 4, hidden))
-        )
 
-    def forward(self, rows: paddle.Tensor, members: paddle.Tensor) -> paddle.Tensor:
-        """(T, hidden) logits over channels; zero in the rows that are not `members` (T, 1)."""
-        return self.up(relu(self.down(rows)) * members)
+        def linear(inputs: int, outputs: int) -> nn.Linear:
+            start = nn.initializer.Uniform(-(inputs**-0.5), inputs**-0.5)
+            return nn.Linear(inputs, outputs, start, bias_attr=False)
+
+        self.down, self.up = linear(hidden, hidden // 4), linear(hidden // 4, hidden)
+
+    def forward(self, rows: paddle.Tensor, members: paddle.Tensor) -> tuple[paddle.Tensor, ...]:
+        """The places of the `members` (T,) of a set, and their logits over channels.
+
+        Both end in a spare entry, at place T, since Paddle 2 cannot multiply an empty set.
+        """
+        places = paddle.nonzero(paddle.concat([members, paddle.ones([1])])).flatten()
+        own = paddle.gather(rows, places % paddle.shape(rows)[0].astype("int64"))
+        return places, self.up(relu(self.down(own)))
 
 
 class IntraVideo(nn.Layer):
@@ -111,10 +109,9 @@ class IntraVideo(nn.Layer):
         """Each row after the channel attention of the set that it belongs to."""
         if not self.has_channels:
             return rows
-        members = mask.unsqueeze(1)
-        return rows + rows * softmax(
-            self.foreground(rows, members) + self.background(rows, 1 - members)
-        )
+        fore, back = self.foreground(rows, mask), self.background(rows, 1 - mask)
+        in_time = paddle.argsort(paddle.concat([fore[0], back[0]]))[:-2]
+        return rows + rows * softmax(paddle.gather(paddle.concat([fore[1], back[1]]), in_time))
 
     def forward(self, rows: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
         if self.variant == "self":
@@ -157,9 +154,8 @@ class Memory(nn.Layer):
         momentum: float,
     ) -> None:
         count, stored = classes.shape[0], self.read(classes)  # (count * slots, hidden)
-        offered = paddle.gather(softmax(logits), classes, axis=1).t() * mask + (
-            mask - 1
-        )  # (count, T)
+        chances = paddle.gather(softmax(logits), classes, axis=1).t()  # (count, T)
+        offered = chances * mask + (mask - 1)
         held = paddle.gather(self.scores, classes) * float(self.ranked)
         scores, places = paddle.topk(paddle.concat([held, offered], axis=1), self.slots)
         # Places below `slots` are the class's own entries; the others are the video's rows.
@@ -190,9 +186,7 @@ class AffinityNetwork(nn.Layer):
     def embed(self, features: paddle.Tensor) -> paddle.Tensor:
         """(T * frames a snippet, width) to (T, hidden)."""
         rows = relu(self.embedding(features)).astype("float32")
-        if (
-            self.frames_per_snippet > 1
-        ):  # pooled after the ReLU, a snippet keeps how its frames vary
+        if self.frames_per_snippet > 1:  # pooled after the ReLU, it keeps how its frames vary
             rows = rows.reshape([-1, self.frames_per_snippet, self.settings.hidden]).mean(axis=1)
         rows = self.dropout(rows)
         # Attention multiplies rows as they are, so without this all of them attend to the longest.

@@ -5,7 +5,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.config import Common, Count, Listed, Optimizer, Positive, Section, Share, Size
+from pipeline.config import (
+    Count,
+    Listed,
+    Localizing,
+    Method,
+    Optimizer,
+    Positive,
+    Section,
+    Share,
+    Size,
+)
 from pipeline.formats.model_card import ModelCard
 from pipeline.segments import Array
 from pipeline.segments.recall import tiou_thresholds
@@ -30,7 +40,7 @@ class WeakNetwork(Section):
 
 
 class WeakTrain(Optimizer):
-    method: Literal["adamw", "adam"] = "adam"
+    method: Method = "adam"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     batch_size: Size = 10
     learning_rate: Positive = 0.01
@@ -52,13 +62,10 @@ class WeakDecode(Section):
         return np.linspace(*self.thresholds)
 
 
-class WeakSettings(Common):
+class WeakSettings(Localizing):
     frames_per_snippet: Size | None = None
-    tious: Annotated[tuple[Positive, Share, Positive], Listed] = (
-        0.1,
-        0.7,
-        0.1,
-    )  # first, last, step
+    # First, last and step.
+    tious: Annotated[tuple[Positive, Share, Positive], Listed] = (0.1, 0.7, 0.1)
     network: WeakNetwork = WeakNetwork()
     train: WeakTrain = WeakTrain()
     decode: WeakDecode = WeakDecode()

@@ -20,7 +20,7 @@ FEWEST_STEPS = 15  # an epoch of a small data set repeats it
 
 
 class WeakTask(Task):
-    metric = "score"
+    """It does not validate, since picking a checkpoint by localization would need times."""
 
     def __init__(
         self,
@@ -94,6 +94,3 @@ class WeakTask(Task):
                         model.foreground(embedded),
                         0.0,
                     )
-
-    def validate(self) -> None:
-        """Picking a checkpoint by localization would need times, so the last one is kept."""

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import paddle
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pipeline import api
 from pipeline.cli import main
@@ -10,8 +12,7 @@ from pipeline.errors import UserError
 from pipeline.formats.features import read_features
 from pipeline.training.exporting import save_program
 from pipeline.video import imagenet
-from pipeline.video.extract import PooledResNet
-from pipeline.video.reader import read_frames, shorter_side
+from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
 from tests.helpers import write_video
 
 av = pytest.importorskip("av")
@@ -47,25 +48,51 @@ def test_rotation_is_honoured(tmp_path):
     assert upright[:, :6].mean() > 200
 
 
-def test_resnet_features_are_those_of_its_weights_and_a_bad_video_costs_only_itself(tmp_path):
+@pytest.fixture
+def resnet(tmp_path):
     paddle.seed(0)
-    model = PooledResNet("resnet18")
-    paddle.save(model.resnet.state_dict(), str(tmp_path / "w.pdparams"))
+    model = paddle.vision.models.resnet18(num_classes=0)
+    model.eval()
+    paddle.save(model.state_dict(), path := str(tmp_path / "w.pdparams"))
+    return model, api.Extract(backbone="resnet18", weights=path, size=32)
+
+
+def test_resnet_features_are_those_of_its_weights_and_a_bad_video_costs_only_itself(
+    resnet, tmp_path
+):
+    model, settings = resnet[0], resnet[1].model_copy(update={"motion": False})
     video = write_video(tmp_path / "videos/好.mp4", greys(range(0, 220, 20)))
     (tmp_path / "videos/bad.mp4").write_bytes(video.read_bytes()[:300])
-    settings = api.Extract(backbone="resnet18", weights=str(tmp_path / "w.pdparams"), size=32)
     with pytest.raises(UserError, match=r"bad\.mp4"):
         api.extract([tmp_path / "videos"], tmp_path / "out", settings, fps=10)
     features = read_features(tmp_path / "out/好.pkl")
-    pictures = (
-        np.stack(list(read_frames(video, lambda *_: (32, 32)))) - imagenet.MEAN
-    ) / imagenet.DEVIATION
-    model.eval()
-    expected = model(paddle.to_tensor(pictures.transpose(0, 3, 1, 2))).numpy()
+    pictures = np.stack(list(read_frames(video, lambda *_: (32, 32))))
+    planes = ((pictures - imagenet.MEAN) / imagenet.DEVIATION).transpose(0, 3, 1, 2)
+    expected = model(paddle.to_tensor(planes)).flatten(1).numpy()
     assert np.abs(features.values - expected).max() < 1e-3 * expected.max()
     assert (features.fps, features.extractor[:9]) == (10, "resnet18-")
+    assert api.Extract().like(features.extractor) == settings.model_copy(update={"weights": None})
     with pytest.raises(UserError, match="another extractor or rate"):
         api.extract([video], tmp_path / "out", settings, fps=5)
+
+
+def test_motion_features_say_when_and_how_high_and_still_show_what_stays(resnet, tmp_path):
+    pictures = greys([100] * 9, (128, 128))
+    for picture in pictures[5:]:
+        picture[:16] = 200
+    video = write_video(tmp_path / "a.mkv", pictures, codec="ffv1")
+    [path] = api.extract([video], tmp_path, resnet[1].model_copy(update={"size": 256}), fps=10)
+    values = read_features(path).values.reshape(9, 128, 4)
+    change = np.abs(values - values[0]).mean(axis=1)  # (frames, bands)
+    assert change[:4].max() < 1e-3 < change[8, 0] < change[4:6, 0].min() / 3
+    assert change[:, 3].max() < 1e-3
+
+
+@given(st.lists(st.integers(), max_size=8), st.integers(0, 5))
+def test_neighbourhoods_repeat_the_ends(items, reach):
+    padded = items[:1] * reach + items + items[-1:] * reach
+    expected = [tuple(padded[i : i + 2 * reach + 1]) for i in range(len(items))]
+    assert list(neighbourhoods(items, reach)) == expected
 
 
 def test_a_clip_model_gives_one_row_a_frame(tmp_path):

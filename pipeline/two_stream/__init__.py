@@ -1,0 +1,1 @@
+"""The two-stream fusion network, which classifies clips from appearance and optical flow."""

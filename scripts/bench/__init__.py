@@ -1,0 +1,1 @@
+"""`make bench`: the speed of each model, and of PaddleVideo where it has a counterpart."""

@@ -1,0 +1,130 @@
+"""BMN and its evaluator against PaddleVideo's, with the same threads and process settings."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import paddle
+
+from pipeline import api, demo
+from pipeline.bmn.card import Blueprint
+from pipeline.bmn.instances import Instances
+from pipeline.bmn.model import exportable
+from pipeline.bmn.network import windows_at_once
+from pipeline.bmn.task import BMNTask
+from pipeline.config import Settings
+from pipeline.dataset.index import Index
+from pipeline.formats.submission import read_submission, write_submission
+from pipeline.recipes import load_settings
+from pipeline.run_folder import STAGES
+from pipeline.segments import Segments
+from pipeline.segments.recall import measure_recall, tiou_thresholds
+from pipeline.training.exporting import Predictor, save_program
+from pipeline.training.loop import Trainer
+from pipeline.training.tensors import weights_of
+from scripts import peer
+from scripts.bench.timing import Figures, Measure, peak_gb, seconds, stepping
+
+WIDTH, WINDOW, BATCH, VIDEO_FRAMES = 2048, 100, 16, 9000
+
+
+def best_inference(program: Predictor, shape: tuple[int, int], sizes: tuple[int, ...]) -> float:
+    """Seconds a window, at the best of some batch sizes."""
+    rng = np.random.default_rng(0)
+    return min(
+        seconds(partial(program, rng.random((size, *shape), np.float32))) / size for size in sizes
+    )
+
+
+def paddlevideo(folder: Path) -> Figures:
+    network, loss = peer.network(WIDTH, WINDOW, WINDOW), peer.loss(WINDOW, WINDOW)
+    optimizer = paddle.optimizer.Adam(1e-3, parameters=network.parameters(), weight_decay=1e-4)
+
+    def step(size: int) -> None:
+        targets = (
+            paddle.rand([size, WINDOW, WINDOW]),
+            paddle.rand([size, WINDOW]),
+            paddle.rand([size, WINDOW]),
+        )
+        loss(*network(paddle.rand([size, WIDTH, WINDOW])), *targets).backward()
+        optimizer.step()
+        optimizer.clear_grad()
+
+    figures = {"step": seconds(partial(step, BATCH), 2, partial(step, 1)), "memory": peak_gb()}
+    with paddle.no_grad():
+        eager = seconds(partial(network, paddle.rand([4, WIDTH, WINDOW]))) / 4
+    program = Predictor(save_program(network, [[None, WIDTH, WINDOW]], folder / "peer"))
+    return figures | {"window": min(eager, best_inference(program, (WIDTH, WINDOW), (1, 4)))}
+
+
+def _training(folder: Path, recipe: str) -> tuple[Trainer, Blueprint]:
+    """Real steps: reading windows, targets, loss and optimizer included."""
+    run, settings = folder / recipe, load_settings(Settings, recipe, {"train.steps_per_epoch": 4})
+    api.run_stages(STAGES[:3], folder / "data", run, recipe)
+    instances, index = Instances.load(run), Index.load(run)
+    blueprint = Blueprint.of(settings, instances.layout, WIDTH, list(demo.CLASSES))
+    task = BMNTask(settings, blueprint, instances.videos, {}, partial(index.open, run))
+    return Trainer(task, settings.train, settings, run), blueprint
+
+
+def same_network(folder: Path) -> Figures:
+    trainer, blueprint = _training(folder, "stock")
+    figures = {"step": seconds(stepping(trainer, 1)), "memory": peak_gb()}
+    shape, exported = (WINDOW, WIDTH), exportable(blueprint)
+    exported.export(
+        weights_of(trainer.task.model), [[np.zeros((1, *shape), np.float32)]], folder / "same"
+    )
+    return figures | {
+        "window": best_inference(
+            exported.open(folder / "same")[0], shape, (windows_at_once(blueprint),)
+        )
+    }
+
+
+def default_recipe(folder: Path) -> Figures:
+    trainer, blueprint = _training(folder, "default")
+    # Only the frames that a window scores count, not the context that it also reads.
+    frames = (
+        8 * trainer.settings.batch_size * blueprint.layout.window * blueprint.layout.step_frames(0)
+    )
+    frame_s = seconds(stepping(trainer, 8)) / frames
+    api.run(
+        folder / "data",
+        folder / "default",
+        settings={"train.epochs": 1, "train.steps_per_epoch": 60},
+    )
+    model = api.load_model(folder / "default", paddle.get_device())
+    features = demo.generate_match("unseen", VIDEO_FRAMES, WIDTH)[1]
+    return {"frame": frame_s, "video": seconds(partial(model.predict, features), 5)}
+
+
+def evaluator(folder: Path) -> Figures:
+    """ActivityNet's size: 4,728 videos of 100 proposals."""
+    rng, thresholds = np.random.default_rng(0), tiou_thresholds(0.95)
+
+    def rows(count: int) -> Segments:
+        return Segments.of(np.sort(rng.uniform(0, 120, (count, 2))), rng.random(count))
+
+    truth = {str(video): rows(int(rng.geometric(0.65))) for video in range(4728)}
+    path = write_submission(folder / "rows.json", {name: rows(100) for name in truth})
+    loaded, proposals = peer.evaluator(truth, path, 100, thresholds), read_submission(path)
+    ours = seconds(lambda: measure_recall(truth, proposals, 100, thresholds).auc)
+    return {"ours": ours, "peer": seconds(partial(peer.auc, loaded), 1, lambda: None)}
+
+
+def report(measure: Measure, folder: Path) -> list[str]:
+    demo.generate(folder / "data", train=4, test=1, width=WIDTH)
+    jobs = paddlevideo, same_network, default_recipe, evaluator
+    theirs, same, default, scoring = map(measure, jobs)
+    their_frame_s = theirs["step"] / (BATCH * WINDOW)
+    their_video_s = VIDEO_FRAMES / WINDOW * theirs["window"]
+    rows = [
+        ("Same network: a training step of 16, s", theirs["step"], same["step"]),
+        ("Same network: its peak memory, GB", theirs["memory"], same["memory"]),
+        ("Same network: inference, ms a window", 1e3 * theirs["window"], 1e3 * same["window"]),
+        ("Default: training, ms a frame", 1e3 * their_frame_s, 1e3 * default["frame"]),
+        ("Default: a six-minute video, s", their_video_s, default["video"]),
+        ("Scoring 4,728 videos of 100 proposals, s", scoring["peer"], scoring["ours"]),
+    ]
+    head = ["| Job | PaddleVideo | paddle-tal | Ratio |", "|---|---|---|---|"]
+    return head + [f"| {job} | {a:.3g} | {b:.3g} | {a / b:.1f}× |" for job, a, b in rows]

@@ -1,0 +1,49 @@
+"""`tal extract` against the two things that bound it: its network alone, and decoding alone."""
+
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import paddle
+
+from pipeline.config import Extract
+from pipeline.formats.features import write_features
+from pipeline.video.extract import resnet_extractor
+from pipeline.video.reader import read_frames
+from scripts.bench.footage import write_footage
+from scripts.bench.timing import Figures, Measure, seconds
+
+FRAMES, FPS = 160, 25
+
+
+def rates(backbone: Literal["resnet18", "resnet50"], video: Path, folder: Path) -> Figures:
+    weights = folder / f"{backbone}.pdparams"  # untrained ones take as long, and need no download
+    paddle.save(getattr(paddle.vision.models, backbone)().state_dict(), str(weights))
+    extractor = resnet_extractor(Extract(backbone=backbone, weights=str(weights)))
+    planes = np.random.default_rng(0).random(extractor.shape, np.float32)
+    times = {
+        "network": seconds(partial(extractor.predictor, planes), 9) * FRAMES / len(planes),
+        "decoder": seconds(lambda: list(read_frames(video, lambda *_: (224, 224), FPS))),
+        "all": seconds(
+            lambda: write_features(folder / "out.pkl", extractor.batches(video, FPS), FPS, ""), 1
+        ),
+    }
+    return {name: FRAMES / time_s for name, time_s in times.items()}
+
+
+def report(measure: Measure, folder: Path) -> list[str]:
+    lines = [
+        "| Frames a second | Extraction | Network alone | Decoder alone | Share of the lower |"
+    ]
+    lines.append("|---|---|---|---|---|")
+    for height, width in ((360, 640), (1080, 1920)):
+        video = write_footage(folder / f"{height}.mp4", FRAMES, height, width, FPS)
+        for backbone in ("resnet50", "resnet18"):
+            own = measure(partial(rates, backbone, video))
+            share = own["all"] / min(own["network"], own["decoder"])
+            lines.append(
+                f"| `{backbone}`, {height}p | {own['all']:.0f} | {own['network']:.0f} | "
+                f"{own['decoder']:.0f} | {share:.0%} |"
+            )
+    return lines
