@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.bmn.cache import load_listing
 from pipeline.bmn.candidates import Candidates, average_duplicates
 from pipeline.bmn.card import Card
-from pipeline.bmn.decoding import MOST_BUDGETS, score_mass, trimmed
+from pipeline.bmn.decoding import MOST_BUDGETS, as_chances, score_mass, trimmed
 from pipeline.config import Settings
 from pipeline.console import progress
 from pipeline.errors import UserError
@@ -65,4 +65,4 @@ def ensemble(runs: Sequence[Path]) -> dict[str, Segments]:
     decoder = cards[0].decoder.model_copy(
         update={"method": "expected_recall", "typical_mass": mass}
     )
-    return {name: trimmed(rows, decoder, budget) for name, rows in ranked.items()}
+    return {name: as_chances(trimmed(rows, decoder, budget)) for name, rows in ranked.items()}

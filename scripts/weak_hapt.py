@@ -20,20 +20,28 @@ from pipeline.weak.steps import train
 from scripts.compare import SUBJECT
 
 CLIP_FRAMES, FPS = 300, 5
-MODULES = ("base", "intra", "inter")
+BASES_BEST = "network.dropout=0.7 train.learning_rate=0.04 train.instance_weight=1"
+MAIN = (
+    f"network.modules=base {BASES_BEST}",
+    "network.modules=base",
+    "network.modules=intra",
+    "network.modules=inter",
+)
 SWITCHES = (
-    "distance=l2",
-    "distance=cosine",
-    "intra=self",
-    "intra=sum",
-    "intra=temporal_only",
-    "foreground_weight=0",
-    "foreground_weight=1",
-    "memory_update=direct",
-    "memory_update=momentum",
-    "memory_slots=3",
-    "test_branches=base",
-    "test_branches=all",
+    "network.distance=l2",
+    "network.distance=cosine",
+    "network.intra=self",
+    "network.intra=sum",
+    "network.intra=temporal_only",
+    "network.foreground_weight=0",
+    "network.foreground_weight=1",
+    "network.memory_update=direct",
+    "network.memory_update=momentum",
+    "network.memory_slots=3",
+    "network.test_branches=base",
+    "network.test_branches=all",
+    "network.foreground_share=0.5",
+    "train.student_temperature=0.2",
 )
 
 
@@ -87,17 +95,15 @@ def main() -> None:
     labels = cut_clips(arguments.hapt, folder / "data", arguments.tuning)
 
     rows = [f"| whole clip | {whole_clip_map(labels):.1f} | |"]
-    for change, seeds in [(f"modules={m}", 3) for m in MODULES] + [(s, 1) for s in SWITCHES]:
-        key, value = change.split("=")
-        scores = []
+    for variant, seeds in [(own, 3) for own in MAIN] + [(own, 1) for own in SWITCHES]:
+        changes, scores = dict(change.split("=") for change in variant.split()), []
         for seed in range(seeds):
             # Test-time switches reuse the full model's weights.
-            run = folder / f"{'modules=inter' if key == 'test_branches' else change}-{seed}"
-            train(labels.parent, run, "default", {f"network.{key}": value, "seed": seed})
+            run = folder / f"{MAIN[-1] if 'test_branches' in variant else variant}-{seed}"
+            train(labels.parent, run, "default", changes | {"seed": str(seed)})
             scores.append(json.loads((run / "export/validation/metrics.json").read_text())["map"])
-        rows.append(
-            f"| {change} | {np.mean(scores):.1f} | {', '.join(f'{s:.1f}' for s in scores)} |"
-        )
+        listed = ", ".join(f"{score:.1f}" for score in scores)
+        rows.append(f"| {variant} | {np.mean(scores):.1f} | {listed} |")
     print("| Setting | Average mAP | By seed |", *rows, sep="\n")
 
 

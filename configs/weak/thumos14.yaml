@@ -5,6 +5,7 @@ seed: 2
 network:
   hidden: 2048
   dropout: 0.6
+  foreground_share: 0.5
   row_length: null
   normalize: none
 train:
@@ -12,6 +13,9 @@ train:
   steps_per_epoch: 20
   learning_rate: 0.00005
   schedule: steps
+  weight_decay: 0.0005
+  instance_weight: 0.2
+  student_temperature: 0.2
 decode:
   convention: published
   class_threshold: 0.1

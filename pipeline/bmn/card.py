@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.bmn.candidates import Candidates
-from pipeline.bmn.decoding import Decoder, VideoDecoding
+from pipeline.bmn.decoding import Decoder, VideoDecoding, as_chances
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.config import Network, Section, Settings
 from pipeline.console import progress
@@ -44,10 +44,11 @@ class Card(ModelCard):
         return VideoDecoding(candidates, tiou_thresholds(self.max_tiou))
 
     def proposals(self, video: VideoDecoding) -> Segments:
-        return video.proposals(self.decoder, self.max_proposals)
+        rows = video.proposals(self.decoder, self.max_proposals)
+        return rows if self.decoder.method == "soft_nms" else as_chances(rows)
 
     def detections(self, video: VideoDecoding) -> Segments:
-        return video.detections(self.decoder, self.blueprint.classes)
+        return as_chances(video.detections(self.decoder, self.blueprint.classes))
 
     def decode_all(
         self, paths: Mapping[str, Path]

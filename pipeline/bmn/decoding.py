@@ -31,6 +31,11 @@ class Decoder(Decode):
         return f"expected recall (sharpness {self.sharpness:g}, confidence {self.confidence:g})"
 
 
+def as_chances(rows: Segments) -> Segments:
+    """Decoders score by expected actions, which can pass one. This keeps their order within 0-1."""
+    return rows.rescored(-np.expm1(-rows.scores))
+
+
 def score_mass(ranked: Segments, budget: int) -> float:
     return float(ranked.scores[:budget].sum())
 

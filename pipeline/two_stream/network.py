@@ -55,7 +55,9 @@ class Head(nn.Layer):
         return [layer for layer in self.sublayers() if isinstance(layer, nn.Linear)]
 
     def forward(self, maps: paddle.Tensor) -> paddle.Tensor:
-        return self.classifier(self.hidden(maps)).mean(axis=1)
+        logits = self.classifier(self.hidden(maps))  # (N, places, classes)
+        # Under oneDNN, `mean` prints a line of Paddle's own debugging.
+        return logits.sum(axis=1) / paddle.shape(logits)[1].astype(logits.dtype)
 
 
 class Stream(nn.Layer):

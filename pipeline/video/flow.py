@@ -39,9 +39,9 @@ def with_flow(pictures: Iterable[Array], method: str, side: int) -> Iterator[tup
     The last picture has zero flow.
     """
     cv2 = import_extra("cv2", "video")
-    estimator, before = _estimator(cv2, method), None
+    estimator, before, size = _estimator(cv2, method), None, None
     for picture in pictures:
-        size = shorter_side(side)(*picture.shape[:2])[::-1]
+        size = size or shorter_side(side)(*picture.shape[:2])[::-1]  # a stream can change shape
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         grey = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
         if before is not None:

@@ -9,9 +9,10 @@ from paddle.nn.functional import log_softmax, softmax
 
 from pipeline.segments import Array
 from pipeline.weak.network import Branch
+from pipeline.weak.settings import WeakTrain
 
 FIRST_MEMORY_EPOCH = 2
-TEMPERATURE = 0.2
+TEACHER_TEMPERATURE = 0.2
 BRANCH_WEIGHTS = (1.0, 1.0, 0.5)  # base, intra, inter
 
 
@@ -31,8 +32,10 @@ def cross_entropy(logits: paddle.Tensor, target: paddle.Tensor) -> paddle.Tensor
     return -(target * log_softmax(logits)).sum(axis=-1).mean()
 
 
-def distillation(student: paddle.Tensor, teacher: paddle.Tensor) -> paddle.Tensor:
-    return cross_entropy(student / TEMPERATURE, softmax(teacher.detach() / TEMPERATURE))
+def distillation(
+    student: paddle.Tensor, teacher: paddle.Tensor, temperature: float
+) -> paddle.Tensor:
+    return cross_entropy(student / temperature, softmax(teacher.detach() / TEACHER_TEMPERATURE))
 
 
 def attention_contrast(attention: paddle.Tensor) -> paddle.Tensor:
@@ -42,16 +45,19 @@ def attention_contrast(attention: paddle.Tensor) -> paddle.Tensor:
     )
 
 
-def weak_loss(branches: Sequence[Branch], targets: paddle.Tensor, epoch: int) -> paddle.Tensor:
+def weak_loss(
+    branches: Sequence[Branch], targets: paddle.Tensor, epoch: int, settings: WeakTrain
+) -> paddle.Tensor:
     """`branches` are base, then intra and inter where they ran."""
     base, *others = branches
     loss = 0.1 * attention_contrast(base.attention)
     for weight, branch in zip(BRANCH_WEIGHTS, branches, strict=False):
         loss += weight * (
             cross_entropy(branch.agnostic, targets[0])
-            + 0.2 * cross_entropy(branch.instance, targets[1])
+            + settings.instance_weight * cross_entropy(branch.instance, targets[1])
         )
     if others:
         teacher = 0.8 * others[0].snippets + 0.2 * others[-1].snippets
-        loss += (1.0 if epoch < FIRST_MEMORY_EPOCH else 0.5) * distillation(base.snippets, teacher)
+        weight = 1.0 if epoch < FIRST_MEMORY_EPOCH else 0.5
+        loss += weight * distillation(base.snippets, teacher, settings.student_temperature)
     return loss

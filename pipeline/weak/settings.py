@@ -10,6 +10,7 @@ from pipeline.config import (
     Listed,
     Localizing,
     Method,
+    NonNegative,
     Optimizer,
     Positive,
     Section,
@@ -25,13 +26,13 @@ MOST_SNIPPETS = 4000  # attention takes memory in the square of a video's length
 
 class WeakNetwork(Section):
     hidden: Annotated[int, Field(ge=4, le=8192)] = 128
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
     scale: Positive = 20
     row_length: Positive | None = 4  # of embedded snippets; null leaves them as the paper does
     normalize: Literal["dataset", "video", "none"] = "dataset"
     modules: Literal["base", "intra", "inter"] = "inter"  # each includes those before it
     distance: Literal["l1", "l2", "cosine"] = "l1"
-    foreground_share: Share = 0.5  # rho
+    foreground_share: Share = 0.9  # rho
     foreground_weight: Share = 0.88  # sigma
     intra: Literal["mix", "sum", "self", "temporal_only"] = "mix"
     memory_slots: Annotated[int, Field(ge=1, le=256)] = 9
@@ -43,10 +44,12 @@ class WeakTrain(Optimizer):
     method: Method = "adam"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     batch_size: Size = 10
-    learning_rate: Positive = 0.01
-    weight_decay: Annotated[float, Field(ge=0)] = 5e-4
+    learning_rate: Positive = 0.015
+    weight_decay: NonNegative = 0.05
     clip_norm: Positive | None = None
     steps_per_epoch: Count | None = None
+    instance_weight: NonNegative = 0.5
+    student_temperature: Positive = 1  # above the teacher's, it makes the student the surer
     momentum_after: Share = 85.5 / 180  # of the epochs
 
 

@@ -74,7 +74,7 @@ class WeakTask(Task):
                 model.memory.update(
                     own[0], embedded, branches[0].snippets, mask, self.momentum(epoch)
                 )
-            return weak_loss(branches, targets, epoch)
+            return weak_loss(branches, targets, epoch, self.settings.train)
 
     def after_epoch(self, epoch: int) -> None:
         """Fill the memory once, with dropout off, just before it is first read."""

@@ -209,3 +209,10 @@ def test_the_generator_stays_fixed():
     video, features = generate_match("generated_train_0000", 9000, 16)
     assert (len(video.actions), video.actions.bounds.sum()) == pytest.approx((29, 9447.48))
     assert features.sum(dtype=float) == pytest.approx(172096.0, rel=1e-5)
+
+
+def test_scores_lie_between_zero_and_one(finished):
+    for name in ("submission", "detections"):
+        results = json.loads((finished / f"run/{name}.json").read_text())["results"]
+        scores = [row["score"] for rows in results.values() for row in rows]
+        assert 0 < min(scores) < max(scores) < 1

@@ -96,11 +96,13 @@ def test_distillation_does_not_train_its_teacher():
         model.head(rows).snippets,
         model.head(model.intra(rows, model.foreground(rows))).snippets,
     )
-    loss.distillation(student, teacher).backward()
+    loss.distillation(student, teacher, 0.2).backward()
     assert all(parameter.grad is None for parameter in model.intra.parameters())
     assert model.head.prototypes.grad is not None
     target = softmax(rows / 0.2)
-    assert close(loss.distillation(rows, rows), -(target * (target + 1e-30).log()).sum(1).mean())
+    assert close(
+        loss.distillation(rows, rows, 0.2), -(target * (target + 1e-30).log()).sum(1).mean()
+    )
 
 
 def test_memory_momentum():
