@@ -30,6 +30,7 @@ MAIN = (
 SWITCHES = (
     "network.distance=l2",
     "network.distance=cosine",
+    "network.intra=mix",
     "network.intra=self",
     "network.intra=sum",
     "network.intra=temporal_only",
@@ -40,7 +41,6 @@ SWITCHES = (
     "network.memory_slots=3",
     "network.test_branches=base",
     "network.test_branches=all",
-    "network.foreground_share=0.5",
     "train.student_temperature=0.2",
 )
 

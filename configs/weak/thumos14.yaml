@@ -5,7 +5,7 @@ seed: 2
 network:
   hidden: 2048
   dropout: 0.6
-  foreground_share: 0.5
+  intra: mix
   row_length: null
   normalize: none
 train:

@@ -71,6 +71,13 @@ def foreground_mask(changes: paddle.Tensor, share: float) -> paddle.Tensor:
     return paddle.maximum(chosen, paddle.roll(chosen, -1))
 
 
+def remoteness(changes: paddle.Tensor) -> paddle.Tensor:
+    """(T, T) how far apart snippets are: in time, and more so across a large change."""
+    steps = paddle.concat([paddle.zeros([1]), changes[1:]])  # the first is measured from zero
+    places = paddle.cumsum(0.5 + (steps / (steps.mean() + 1e-9)) ** 2)
+    return (places.unsqueeze(1) - places.unsqueeze(0)).abs()
+
+
 class ChannelAttention(nn.Layer):
     def __init__(self, hidden: int) -> None:
         super().__init__()
@@ -98,12 +105,10 @@ class IntraVideo(nn.Layer):
         super().__init__()
         self.variant, sigma = settings.intra, settings.foreground_weight
         self.shares = (1.0, 1.0) if self.variant == "sum" else (sigma, 1 - sigma)
-        self.has_channels = self.variant in ("mix", "sum")
+        self.has_channels = self.variant in ("local", "mix", "sum")
         if self.has_channels:
-            self.foreground, self.background = (
-                ChannelAttention(settings.hidden),
-                ChannelAttention(settings.hidden),
-            )
+            self.foreground = ChannelAttention(settings.hidden)
+            self.background = ChannelAttention(settings.hidden)
 
     def refined(self, rows: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
         """Each row after the channel attention of the set that it belongs to."""
@@ -113,16 +118,19 @@ class IntraVideo(nn.Layer):
         in_time = paddle.argsort(paddle.concat([fore[0], back[0]]))[:-2]
         return rows + rows * softmax(paddle.gather(paddle.concat([fore[1], back[1]]), in_time))
 
-    def forward(self, rows: paddle.Tensor, mask: paddle.Tensor) -> paddle.Tensor:
+    def forward(
+        self, rows: paddle.Tensor, mask: paddle.Tensor, changes: paddle.Tensor
+    ) -> paddle.Tensor:
         if self.variant == "self":
             return attend(rows, rows)
         refined = self.refined(rows, mask)
         scores = paddle.matmul(rows, refined, transpose_y=True).astype("float32")  # (T, T)
+        if self.variant == "local":  # one attention, in which the shares are priors
+            priors = paddle.log(self.shares[0] * mask + self.shares[1] * (1 - mask) + 1e-30)
+            return paddle.matmul(softmax(scores + priors - remoteness(changes)), refined)
         others = 1 - mask + mask.min()  # an empty background falls back on the foreground
-        weights = self.shares[0] * softmax(scores + (mask - 1) * 1e30) + self.shares[1] * softmax(
-            scores + (others - 1) * 1e30
-        )
-        return paddle.matmul(weights, refined)
+        fore, back = softmax(scores + (mask - 1) * 1e30), softmax(scores + (others - 1) * 1e30)
+        return paddle.matmul(self.shares[0] * fore + self.shares[1] * back, refined)
 
 
 class Memory(nn.Layer):
@@ -183,41 +191,37 @@ class AffinityNetwork(nn.Layer):
             Memory(len(blueprint.classes), settings) if settings.modules == "inter" else None
         )
 
-    def embed(self, features: paddle.Tensor) -> paddle.Tensor:
-        """(T * frames a snippet, width) to (T, hidden)."""
-        rows = relu(self.embedding(features)).astype("float32")
-        if self.frames_per_snippet > 1:  # pooled after the ReLU, it keeps how its frames vary
-            rows = rows.reshape([-1, self.frames_per_snippet, self.settings.hidden]).mean(axis=1)
-        rows = self.dropout(rows)
+    def _sized(self, rows: paddle.Tensor) -> paddle.Tensor:
         # Attention multiplies rows as they are, so without this all of them attend to the longest.
-        return (
-            rows * (self.settings.row_length / lengths(rows)) if self.settings.row_length else rows
-        )
+        length = self.settings.row_length
+        return rows * (length / lengths(rows)) if length else rows
 
-    def foreground(self, embedded: paddle.Tensor) -> paddle.Tensor:
-        return foreground_mask(
-            differences(embedded, self.settings.distance), self.settings.foreground_share
-        )
+    def embed(self, features: paddle.Tensor) -> tuple[paddle.Tensor, paddle.Tensor, paddle.Tensor]:
+        """(T * frames a snippet, width) to (T, hidden) rows, their foreground and their changes."""
+        rows, settings = relu(self.embedding(features)).astype("float32"), self.settings
+        if self.frames_per_snippet > 1:  # pooled after the ReLU, it keeps how its frames vary
+            rows = rows.reshape([-1, self.frames_per_snippet, settings.hidden]).mean(axis=1)
+        embedded = self._sized(self.dropout(rows))
+        # The released code measures changes after dropout, which would blur the boundaries.
+        measured = self._sized(rows.detach()) if settings.intra == "local" else embedded
+        changes = differences(measured, settings.distance)
+        return embedded, foreground_mask(changes, settings.foreground_share), changes
 
     def forward(self, features: paddle.Tensor) -> tuple[paddle.Tensor, ...]:
         """Video scores (C,), activations (T, C), changes (T,) and embeddings (T, hidden)."""
-        embedded = self.embed(features)
+        embedded, mask, changes = self.embed(features)
         branches = [self.head(embedded)]
         if self.intra is not None and self.settings.test_branches != "base":
-            mixed = self.intra(embedded, self.foreground(embedded))
+            mixed = self.intra(embedded, mask, changes)
             branches.append(self.head(mixed))
             if self.memory is not None and self.settings.test_branches == "all":
                 # A test video's classes are unknown, so it reads them all.
-                branches.append(
-                    self.head(
-                        attend(mixed, self.memory.features.reshape([-1, self.settings.hidden]))
-                    )
-                )
+                memory = self.memory.features.reshape([-1, self.settings.hidden])
+                branches.append(self.head(attend(mixed, memory)))
         others = len(branches) - 1
         votes = [BASE_VOTE] + [(1 - BASE_VOTE) / others] * others if others else [1.0]
         video = paddle.add_n([votes[i] * softmax(branches[i].agnostic) for i in range(len(votes))])
         snippets = paddle.add_n(
             [votes[i] * softmax(branches[i].snippets) for i in range(len(votes))]
         )
-        changes = differences(embedded, self.settings.distance)
         return video[:-1], (branches[0].attention * snippets)[:, :-1], changes, embedded

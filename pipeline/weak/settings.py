@@ -28,13 +28,13 @@ class WeakNetwork(Section):
     hidden: Annotated[int, Field(ge=4, le=8192)] = 128
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
     scale: Positive = 20
-    row_length: Positive | None = 4  # of embedded snippets; null leaves them as the paper does
+    row_length: Positive | None = 2  # of embedded snippets; null leaves them as the paper does
     normalize: Literal["dataset", "video", "none"] = "dataset"
     modules: Literal["base", "intra", "inter"] = "inter"  # each includes those before it
     distance: Literal["l1", "l2", "cosine"] = "l1"
-    foreground_share: Share = 0.9  # rho
+    foreground_share: Share = 0.5  # rho
     foreground_weight: Share = 0.88  # sigma
-    intra: Literal["mix", "sum", "self", "temporal_only"] = "mix"
+    intra: Literal["local", "mix", "sum", "self", "temporal_only"] = "local"
     memory_slots: Annotated[int, Field(ge=1, le=256)] = 9
     memory_update: Literal["ranked", "direct", "momentum"] = "ranked"
     test_branches: Literal["base", "intra", "all"] = "intra"

@@ -61,10 +61,11 @@ class WeakTask(Task):
 
     def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor:
         (features, targets, *own), model = piece, self.model
-        sequences = [embedded := model.embed(features)]
+        embedded, mask, changes = model.embed(features)
+        sequences = [embedded]
         remembers = model.memory is not None and own and epoch >= FIRST_MEMORY_EPOCH
         if model.intra is not None:
-            sequences.append(model.intra(embedded, mask := model.foreground(embedded)))
+            sequences.append(model.intra(embedded, mask, changes))
         with full_precision():
             sequences = [rows.astype("float32") for rows in sequences]
             if remembers:
@@ -86,11 +87,5 @@ class WeakTask(Task):
             for row in range(len(self.videos)):
                 features, _, *own = map(paddle.to_tensor, self._piece(row))
                 if own:
-                    embedded = model.embed(features)
-                    model.memory.update(
-                        own[0],
-                        embedded,
-                        model.head(embedded).snippets,
-                        model.foreground(embedded),
-                        0.0,
-                    )
+                    embedded, mask, _ = model.embed(features)
+                    model.memory.update(own[0], embedded, model.head(embedded).snippets, mask, 0.0)

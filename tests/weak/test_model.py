@@ -65,7 +65,8 @@ def test_affinity_marks_both_ends_of_the_largest_changes(values, foreground):
 
 @pytest.mark.parametrize("members", [[1, 0, 1, 1, 0], [1, 1, 1, 1, 1]])
 def test_masked_interaction_equals_the_two_sets_taken_apart(members):
-    intra, rows, mask = build().intra, paddle.randn([5, 8]), paddle.to_tensor(members, "float32")
+    intra, rows = build(intra="mix").intra, paddle.randn([5, 8])
+    mask = paddle.to_tensor(members, "float32")
     answers = []
     for unit, flag in ((intra.foreground, 1), (intra.background, 0)):
         if flag in members:
@@ -73,14 +74,21 @@ def test_masked_interaction_equals_the_two_sets_taken_apart(members):
             answers.append(
                 attend(rows, own + own * softmax(relu(own @ unit.down.weight) @ unit.up.weight))
             )
-    assert close(intra(rows, mask), 0.88 * answers[0] + 0.12 * answers[-1])
+    assert close(intra(rows, mask, None), 0.88 * answers[0] + 0.12 * answers[-1])
 
 
 def test_idle_channel_attention_and_a_lone_row():
-    intra, rows = build(foreground_weight=1).intra, paddle.randn([3, 8])
+    intra, rows = build(intra="mix", foreground_weight=1).intra, paddle.randn([3, 8])
     intra.foreground.up.weight.set_value(paddle.zeros([2, 8]))
     assert close(intra.refined(rows, paddle.ones([3])), rows * (1 + 1 / 8))
-    assert close(intra(rows, paddle.to_tensor([0.0, 1, 0])), rows[1] * (1 + 1 / 8))
+    assert close(intra(rows, paddle.to_tensor([0.0, 1, 0]), None), rows[1] * (1 + 1 / 8))
+
+
+def test_local_attention_smooths_within_a_stretch_and_not_across_a_change():
+    intra, rows = build(foreground_weight=0.5).intra, 0.01 * paddle.eye(8)
+    changes = paddle.to_tensor([9.0, 0, 0, 0, 1, 0, 0, 0])
+    weights = intra(rows, paddle.ones([8]), changes).numpy()[3]
+    assert weights[3] > weights[2] > weights[1] > 1e4 * weights[4]
 
 
 def test_losses_at_their_limits():
@@ -94,7 +102,7 @@ def test_distillation_does_not_train_its_teacher():
     model, rows = build(), paddle.randn([6, 8])
     student, teacher = (
         model.head(rows).snippets,
-        model.head(model.intra(rows, model.foreground(rows))).snippets,
+        model.head(model.intra(*model.embed(rows))).snippets,
     )
     loss.distillation(student, teacher, 0.2).backward()
     assert all(parameter.grad is None for parameter in model.intra.parameters())
