@@ -95,10 +95,8 @@ def extract(arguments: Namespace) -> None:
 
 
 def predict(arguments: Namespace) -> None:
-    inputs, out = (
-        list_inputs(arguments.inputs, folders.is_features, folders.is_video),
-        arguments.out,
-    )
+    inputs = list_inputs(arguments.inputs, folders.is_features, folders.is_video)
+    out = arguments.out
     check_output(out, inputs.values(), OUTPUT_SUFFIXES)
     footage: dict[str, Path] = {}
     if arguments.clips:

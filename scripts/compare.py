@@ -46,10 +46,8 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/compare"))
     parser.add_argument("--recipes", nargs="+", default=RECIPES)
     arguments = parser.parse_args()
-    folder, budget = (
-        arguments.out / ("hapt" if arguments.hapt else "generated"),
-        25 if arguments.hapt else 100,
-    )
+    folder = arguments.out / ("hapt" if arguments.hapt else "generated")
+    budget = 25 if arguments.hapt else 100
     shared: dict[str, object] = {"max_proposals": budget, "validation_share": 0.2}
     if arguments.hapt:
         contests, truth = hapt_contests(arguments.hapt, folder), arguments.hapt / LABELS
@@ -72,10 +70,8 @@ def main() -> None:
             proposals |= read_submission(run / "submission.json")
             detections |= read_submission(run / "detections.json")
             logs.append(read_log(run / "train" / "fold0"))
-        recall, precision = (
-            api.evaluate(truth, proposals, budget).recall,
-            api.evaluate(truth, detections).map,
-        )
+        recall = api.evaluate(truth, proposals, budget).recall
+        precision = api.evaluate(truth, detections).map
         first = first or recall
         lead = "{:.1f} ({:.1f} to {:.1f})".format(first.auc - recall.auc, *first.interval(recall))
         epochs = ", ".join(f"{best_row(log)['epoch']} of {len(log)}" for log in logs)

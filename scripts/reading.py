@@ -51,10 +51,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         print(f".tar.gz: {archive_rate(paths[:3], Path(scratch)):.0f} MB of pickles a second")
 
-    videos, exported = (
-        {path.stem: read_features(path).values for path in paths},
-        ExportedBMN(run / "export"),
-    )
+    videos = {path.stem: read_features(path).values for path in paths}
+    exported = ExportedBMN(run / "export")
     truth = {
         n: a for n, a in read_labels(out / "pool" / demo.TEST_LABELS).truth.items() if n in videos
     }

@@ -18,11 +18,9 @@ from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import write_labels
 from pipeline.run_folder import STAGES
 
-TRAIN, TEST, LABELS = (
-    "Features_competition_train",
-    "Features_competition_test_A",
-    "label_cls14_train.json",
-)
+TRAIN = "Features_competition_train"
+TEST = "Features_competition_test_A"
+LABELS = "label_cls14_train.json"
 
 
 def lay_out(pool: Path, data: Path, videos: int, tests: int) -> Path:

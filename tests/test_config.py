@@ -29,10 +29,8 @@ def test_a_file_builds_on_a_recipe_and_changes_go_on_top(tmp_path):
 
 @given(st.sampled_from(["default", "stock", "rank12", "activitynet"]), st.integers(0, 99))
 def test_saved_settings_load_unchanged(tmp_path_factory, recipe, seed):
-    settings, path = (
-        load_settings(Settings, recipe, {"seed": seed}),
-        tmp_path_factory.mktemp("c") / "c.yaml",
-    )
+    settings = load_settings(Settings, recipe, {"seed": seed})
+    path = tmp_path_factory.mktemp("c") / "c.yaml"
     save_settings(settings, path)
     assert load_settings(Settings, path) == settings
 

@@ -37,13 +37,11 @@ class Sampler:
         settings: Train,
         seed: int,
     ) -> None:
-        self.videos, self.layout, self.grid, self.settings, self.seed = (
-            videos,
-            layout,
-            grid,
-            settings,
-            seed,
-        )
+        self.videos = videos
+        self.layout = layout
+        self.grid = grid
+        self.settings = settings
+        self.seed = seed
         self.actions = {
             n: Segments.of(v.action_frames, labels=v.action_labels) for n, v in videos.items()
         }

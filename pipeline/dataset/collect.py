@@ -13,6 +13,7 @@ from pipeline.errors import UserError
 from pipeline.formats import archives, folders
 from pipeline.formats.features import Features, read_features
 from pipeline.formats.labels import video_name
+from pipeline.formats.model_card import CARD
 from pipeline.formats.packed import Packed
 from pipeline.formats.store import Record, Store, source_key
 from pipeline.prefetch import prefetch
@@ -84,10 +85,8 @@ class Collector:
 
     def _source(self, path: Path, member: str = "", method: object = None) -> Source:
         part = folders.part_of(self._folder(path) / str(PurePosixPath(member).parent).lstrip("/"))
-        file, origin = (
-            self.data.resolve() / path.relative_to(self.data),
-            f"{path}: {member}" if member else str(path),
-        )
+        file = self.data.resolve() / path.relative_to(self.data)
+        origin = f"{path}: {member}" if member else str(path)
         return Source(
             video_name(member or path.name), part, file, origin, source_key(path, member, method)
         )
@@ -187,5 +186,6 @@ class Collector:
 
 def _model_keys(settings: Extract) -> list[str]:
     """Keys of the local files that an extractor is made from, so that new weights count."""
-    paths = [settings.weights, settings.model, f"{settings.model}.pdiparams"]
+    beside = (".pdiparams", f"/{CARD}", f"/export/{CARD}")
+    paths = [settings.weights, settings.model, *(f"{settings.model}{end}" for end in beside)]
     return [source_key(Path(path)) for path in paths if path and Path(path).is_file()]

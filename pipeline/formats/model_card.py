@@ -26,10 +26,8 @@ class ExportCard(Section):
 
     @classmethod
     def load(cls: type[Own], folder: Path) -> Own:
-        content, expected = (
-            files.load_json(folder / CARD, "export"),
-            cls.model_fields["model"].default,
-        )
+        content = files.load_json(folder / CARD, "export")
+        expected = cls.model_fields["model"].default
         if content.get("model") != expected:
             raise UserError(
                 f"{folder}: this is a {content.get('model')} model, and this command needs a "

@@ -131,9 +131,8 @@ def _clock(seconds: float) -> str:
 
 
 def write_srt(path: Path, segments: Segments) -> Path:
-    lookalikes = str.maketrans(
-        "<>{}", "＜＞｛｝"
-    )  # players read these as markup, and SRT has no escapes
+    # Players read these as markup, and SRT has no escapes.
+    lookalikes = str.maketrans("<>{}", "＜＞｛｝")
     cues = []
     for position, row in enumerate(_rows(segments.in_time_order()), start=1):
         text = " ".join(row.get("label", "action").split()).translate(lookalikes)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,9 +47,8 @@ class Chart:
     y_ticks: list[tuple[float, str]]
     series: list[Series]
     dots: bool = False
-    spans: list[tuple[float, float, str, str]] = field(
-        default_factory=list
-    )  # x, width, colour, name
+    # Each is x, width, colour and name.
+    spans: list[tuple[float, float, str, str]] = field(default_factory=list)
 
 
 def _ticks(values: Sequence[float]) -> list[float]:
@@ -77,37 +77,21 @@ def chart(
     xs, ys = np.concatenate(list(arrays.values()), axis=1)
     x_ticks, y_ticks = _ticks(xs), _ticks([0, *ys])
 
-    def across(values: ArrayLike) -> list[float]:
-        return (
-            np.interp(np.array(values, float), [x_ticks[0], x_ticks[-1]], [LEFT, RIGHT])
-            .round(1)
-            .tolist()
-        )
+    def placed(values: ArrayLike, ticks: list[float], ends: tuple[int, int]) -> list[float]:
+        return np.interp(np.array(values, float), [ticks[0], ticks[-1]], ends).round(1).tolist()
 
-    def up(values: ArrayLike) -> list[float]:
-        return (
-            np.interp(np.array(values, float), [y_ticks[0], y_ticks[-1]], [BOTTOM, TOP])
-            .round(1)
-            .tolist()
-        )
-
-    bands = [(across([start, end]), name) for start, end, name in spans]
-    return Chart(
-        title,
-        x_label,
-        []
-        if dots
-        else [(place, f"{tick:g}") for place, tick in zip(across(x_ticks), x_ticks, strict=True)],
-        []
-        if dots
-        else [(place, f"{tick:g}") for place, tick in zip(up(y_ticks), y_ticks, strict=True)],
-        [
-            Series(name, colours[name], list(zip(across(x), up(y), strict=True)))
-            for name, (x, y) in arrays.items()
-        ],
-        dots,
-        [
-            (left, round(right - left, 1), colours.get(name, "#999"), name)
-            for (left, right), name in bands
-        ],
+    across = partial(placed, ticks=x_ticks, ends=(LEFT, RIGHT))
+    up = partial(placed, ticks=y_ticks, ends=(BOTTOM, TOP))
+    x_marks, y_marks = (
+        [] if dots else [(place([tick])[0], f"{tick:g}") for tick in ticks]
+        for place, ticks in ((across, x_ticks), (up, y_ticks))
     )
+    series = [
+        Series(name, colours[name], list(zip(across(x), up(y), strict=True)))
+        for name, (x, y) in arrays.items()
+    ]
+    bands = []
+    for start, end, name in spans:
+        left, right = across([start, end])
+        bands.append((left, round(right - left, 1), colours.get(name, "#999"), name))
+    return Chart(title, x_label, x_marks, y_marks, series, dots, bands)

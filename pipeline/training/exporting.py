@@ -107,10 +107,8 @@ def check_outputs(name: Path, exported: list[Array], expected: list[Array]) -> N
 
 def save_onnx(prefix: Path, path: Path) -> Forward:
     """Convert an exported program, and return the result as onnxruntime runs it."""
-    converter, onnxruntime = (
-        import_extra("paddle2onnx", "onnx"),
-        import_extra("onnxruntime", "onnx"),
-    )
+    converter = import_extra("paddle2onnx", "onnx")
+    onnxruntime = import_extra("onnxruntime", "onnx")
     with atomic_path(path) as partial:
         converter.export(
             str(program_file(prefix)),

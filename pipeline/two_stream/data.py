@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from pipeline.console import progress, say
 from pipeline.dataset import splits
 from pipeline.dataset.index import FOLDER
-from pipeline.errors import UserError, attempt, raise_all
+from pipeline.errors import UserError, attempt, import_extra, raise_all
 from pipeline.formats import clip_frames, folders
 from pipeline.formats.clip_frames import Clip, jpegs_in
 from pipeline.formats.clip_lists import FLOW_FOLDER, ListedClip, list_clips
@@ -110,6 +110,7 @@ def _example(
 
 def prepare(run: Run[TwoStreamSettings]) -> ClipSet:
     """Compute whatever flow the cache lacks. A bad clip stops the run only after all the rest."""
+    import_extra("cv2", "video")  # its absence is no fault of each clip
     settings, folder = run.settings, run.folder / FOLDER
     train, held_out = _split(list_clips(run.data, settings.split), settings)
     _check_classes(run.data, train, held_out)

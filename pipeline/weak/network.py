@@ -45,10 +45,8 @@ class Head(nn.Layer):
         weights = sigmoid(logits)
         pooled = paddle.matmul(weights / (weights.sum(axis=0) + 1e-5), rows, transpose_x=True)
         pooled = pooled / lengths(pooled)  # (C + 2, hidden)
-        agnostic, instance = (
-            (pooled[-1:] * directions[:-1]).sum(axis=1),
-            (pooled[:-1] * directions[:-1]).sum(axis=1),
-        )
+        agnostic = (pooled[-1:] * directions[:-1]).sum(axis=1)
+        instance = (pooled[:-1] * directions[:-1]).sum(axis=1)
         return Branch(logits[:, :-1], weights[:, -1:], agnostic, instance)
 
 
@@ -141,11 +139,9 @@ class Memory(nn.Layer):
 
     def __init__(self, classes: int, settings: WeakNetwork) -> None:
         super().__init__()
-        self.slots, self.hidden, self.ranked = (
-            settings.memory_slots,
-            settings.hidden,
-            settings.memory_update == "ranked",
-        )
+        self.slots = settings.memory_slots
+        self.hidden = settings.hidden
+        self.ranked = settings.memory_update == "ranked"
         self.register_buffer("features", paddle.zeros([classes, self.slots, self.hidden]))
         self.register_buffer("scores", paddle.zeros([classes, self.slots]))
 

@@ -32,10 +32,8 @@ def _clip_rates(task: ClipTask, folder: Path) -> Figures:
             for piece in task.batch(0, step):
                 piece()
 
-    clips, trainer = (
-        STEPS * task.schedule.batch_size,
-        Trainer(task, task.schedule, task.settings, folder),
-    )
+    clips = STEPS * task.schedule.batch_size
+    trainer = Trainer(task, task.schedule, task.settings, folder)
     loading = clips / seconds(load)
     return {f"{task.name} loading": loading, task.name: clips / seconds(stepping(trainer, STEPS))}
 

@@ -58,10 +58,8 @@ class LiteralMap(paddle.nn.Layer):
                 for step, share in ((math.floor(at), 1 - at % 1), (math.floor(at) + 1, at % 1)):
                     if 0 <= step < window:
                         sampling[step, point // 3, d, s] += share / 3
-        self.shape, self.sampling = (
-            sampling.shape[1:],
-            paddle.to_tensor(sampling.reshape(window, -1)),
-        )
+        self.shape = sampling.shape[1:]
+        self.sampling = paddle.to_tensor(sampling.reshape(window, -1))
         self.p_conv3d1 = paddle.nn.Conv3D(3, 6, (samples, 1, 1))
         for number, (inputs, outputs, kernel) in enumerate(
             [(6, 5, 1), (5, 5, 3), (5, 5, 3), (5, 2, 1)], start=1

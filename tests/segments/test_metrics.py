@@ -43,10 +43,8 @@ def test_auc_equals_the_literal_routine(truth, proposals, budget):
 @pytest.mark.skipif(not peer.is_installed(), reason="ppvideo is not installed")
 @pytest.mark.parametrize("budget", [100, 25])
 def test_auc_equals_paddlevideo_on_real_labels(shared, tmp_path, budget):
-    truth, rng = (
-        read_labels(shared / "table-tennis/label_cls14_val.json").truth,
-        np.random.default_rng(0),
-    )
+    truth = read_labels(shared / "table-tennis/label_cls14_val.json").truth
+    rng = np.random.default_rng(0)
     proposals = {"unlabelled": Segments.of([(0, 1)] * 30)}
     for name, actions in list(truth.items())[5:]:
         if len(actions):

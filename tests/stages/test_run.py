@@ -146,20 +146,16 @@ def test_folds_fuse_refit_adds_one_model_and_runs_ensemble(finished, rerun, tmp_
 
 
 def test_an_export_alone_predicts_as_stage_6_did_even_from_another_paddle(finished, tmp_path):
-    export, source = (
-        shutil.copytree(finished / "run/export", tmp_path / "copy"),
-        finished / "data/Features_competition_test_A",
-    )
+    export = shutil.copytree(finished / "run/export", tmp_path / "copy")
+    source = finished / "data/Features_competition_test_A"
     assert (
         main(["predict", str(source), "--run", str(export), "--out", str(tmp_path / "out.json")])
         == 0
     )
     assert (tmp_path / "out.json").read_text() == (finished / "run/submission.json").read_text()
     (export / "fold0" / PROGRAM_FOLDER).rename(export / "fold0/paddle-0")
-    model, expected = (
-        api.load_model(export),
-        read_submission(finished / "run/detections.json")[TEST_VIDEO],
-    )
+    model = api.load_model(export)
+    expected = read_submission(finished / "run/detections.json")[TEST_VIDEO]
     assert np.array_equal(model.predict(easy_video(100)[0]).detections.bounds, expected.bounds)
     for fields, cause in (({"extractor": "other"}, "extractor"), ({"fps": 30}, "30 fps")):
         with pytest.raises(UserError, match=cause):

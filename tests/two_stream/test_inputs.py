@@ -64,10 +64,8 @@ def test_samples_stay_where_their_flow_is(frames, samples, rng):
     fusion = FusionSettings(samples=samples, strides=(5, 15))
     first, last = sampling.centre_range(frames)
     assert (first, last) == (5, frames - 6) if frames > 10 else 0 <= first <= last < frames
-    drawn, tested = (
-        sampling.draw_group(frames, fusion, rng),
-        sampling.spread_groups(frames, fusion, 10),
-    )
+    drawn = sampling.draw_group(frames, fusion, rng)
+    tested = sampling.spread_groups(frames, fusion, 10)
     for group in (drawn, *tested, sampling.draw_samples(first, last, samples, rng)):
         assert len(group) == samples
         assert first <= group[0] <= group[-1] <= last

@@ -100,10 +100,8 @@ def test_losses_at_their_limits():
 
 def test_distillation_does_not_train_its_teacher():
     model, rows = build(), paddle.randn([6, 8])
-    student, teacher = (
-        model.head(rows).snippets,
-        model.head(model.intra(*model.embed(rows))).snippets,
-    )
+    student = model.head(rows).snippets
+    teacher = model.head(model.intra(*model.embed(rows))).snippets
     loss.distillation(student, teacher, 0.2).backward()
     assert all(parameter.grad is None for parameter in model.intra.parameters())
     assert model.head.prototypes.grad is not None
@@ -137,10 +135,8 @@ def test_a_video_reads_and_changes_only_its_own_classes():
 
 @pytest.mark.parametrize(("branches", "same"), [("intra", True), ("all", False)])
 def test_detections_do_not_depend_on_the_memory(branches, same):
-    model, features = (
-        build(test_branches=branches),
-        np.random.default_rng(0).standard_normal((9, 8), np.float32),
-    )
+    model = build(test_branches=branches)
+    features = np.random.default_rng(0).standard_normal((9, 8), np.float32)
     before = run_eagerly(model, features)
     model.memory.features = paddle.randn(model.memory.features.shape)
     assert all(map(np.array_equal, before, run_eagerly(model, features))) == same
