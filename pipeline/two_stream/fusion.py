@@ -103,12 +103,6 @@ class BilinearTower(nn.Layer):
         return self.classifier(nn.functional.normalize(products.sqrt(), axis=2))
 
 
-def _fitted(maps: paddle.Tensor, like: paddle.Tensor) -> paddle.Tensor:
-    """Padded or cut at the bottom and right, as VGG-M's maps must be to meet VGG-16's."""
-    size = paddle.shape(like)
-    return nn.functional.pad(maps, [0, 2, 0, 2])[:, :, : size[2], : size[3]]
-
-
 class Fusion(nn.Layer):
     """From both trunks' (clips * T, D, H, W) maps to each tower's logits, the fused one first."""
 
@@ -117,6 +111,7 @@ class Fusion(nn.Layer):
         self.join, self.into = settings.join, STREAMS.index(settings.into)
         receiver, other = streams[settings.into], streams[STREAMS[1 - self.into]]
         widths = streams["spatial"].width, streams["temporal"].width
+        self.rescales = receiver.side != other.side
         if self.join == "bilinear":
             self.fused = BilinearTower(widths, receiver.head.classifier.weight.shape[1], settings)
         else:
@@ -127,12 +122,19 @@ class Fusion(nn.Layer):
             self.conv = ConvFusion(widths, receiver.width, settings)
         self.other = None if settings.other_head == "removed" else Tower(other, settings)
 
+    def _fitted(self, maps: paddle.Tensor, like: paddle.Tensor) -> paddle.Tensor:
+        size = paddle.shape(like)
+        if self.rescales:
+            return nn.functional.interpolate(maps, size[2:].astype("int32"), mode="bilinear")
+        # Padded or cut at the bottom and right, as VGG-M's maps must be to meet VGG-16's.
+        return nn.functional.pad(maps, [0, 2, 0, 2])[:, :, : size[2], : size[3]]
+
     def forward(self, spatial: paddle.Tensor, temporal: paddle.Tensor) -> list[paddle.Tensor]:
         unfused = [] if self.other is None else [self.other(spatial if self.into else temporal)]
         if self.into:
-            spatial = _fitted(spatial, temporal)
+            spatial = self._fitted(spatial, temporal)
         else:
-            temporal = _fitted(temporal, spatial)
+            temporal = self._fitted(temporal, spatial)
         if self.join == "bilinear":
             return [self.fused(spatial, temporal), *unfused]
         if self.join == "sum":

@@ -71,7 +71,7 @@ class Stream(nn.Layer):
     ) -> None:
         super().__init__()
         self.cut = min(fusion_layer, settings.depth)
-        self.width = settings.width_at(fusion_layer)  # of the maps that are fused
+        self.width, self.side = settings.width_at(fusion_layer), settings.side_at(fusion_layer)
         stages = build_stages(settings.backbone, channels, imagenet)[: settings.depth]
         self.stages, self.head = nn.Sequential(*stages), Head(settings, classes)
         self.pool = nn.AdaptiveMaxPool2D(1) if settings.head == "max" else nn.AdaptiveAvgPool2D(1)

@@ -137,20 +137,14 @@ class Design(Section):
 
     @model_validator(mode="after")
     def _can_fuse(self) -> "Design":
-        method, layer, both = self.fusion.join, self.fusion.layer, (self.spatial, self.temporal)
-        sides, widths = [s.side_at(layer) for s in both], [s.width_at(layer) for s in both]
-        remedy = "give the streams the same backbone, depth and size"
-        if method != "late" and sides[0] != sides[1]:
+        join, layer = self.fusion.join, self.fusion.layer
+        widths = self.spatial.width_at(layer), self.temporal.width_at(layer)
+        if join in ("sum", "max", "concat") and widths[0] != widths[1]:
             raise ValueError(
-                f"fusion needs maps of one size, but they are {sides[0]:g} and {sides[1]:g} "
-                f"across; {remedy}, or sizes in the ratio that evens them"
+                f"{join} fusion needs maps of one width, but they have {widths[0]} and "
+                f"{widths[1]} channels; give the streams the same backbone and depth"
             )
-        if method in ("sum", "max", "concat") and widths[0] != widths[1]:
-            raise ValueError(
-                f"{method} fusion needs maps of one width, but they have {widths[0]} and "
-                f"{widths[1]} channels; {remedy}"
-            )
-        if (method, layer, self.stream(self.fusion.into).backbone) == ("concat", 1, "resnet18"):
+        if (join, layer, self.stream(self.fusion.into).backbone) == ("concat", 1, "resnet18"):
             raise ValueError("concat cannot feed ResNet-18's first skip; raise fusion.layer")
         return self
 

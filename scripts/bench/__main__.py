@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import os
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -22,6 +23,8 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
     device = runtime.start(arguments.device)
+    if runtime.threads() > 1 and os.environ.get("OMP_NUM_THREADS") == "1":
+        del os.environ["OMP_NUM_THREADS"]  # Paddle wrote it, and each job would obey it
     print(f"Paddle {paddle.__version__} on {device}, {runtime.threads()} threads", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
 

@@ -23,10 +23,10 @@ def rates(backbone: Literal["resnet18", "resnet50"], video: Path, folder: Path) 
     extractor = resnet_extractor(Extract(backbone=backbone, weights=str(weights)))
     planes = np.random.default_rng(0).random(extractor.shape, np.float32)
     times = {
-        "network": seconds(partial(extractor.predictor, planes), 9) * FRAMES / len(planes),
+        "network": seconds(partial(extractor.predictor, planes), 30) * FRAMES / len(planes),
         "decoder": seconds(lambda: list(read_frames(video, lambda *_: (224, 224), FPS))),
         "all": seconds(
-            lambda: write_features(folder / "out.pkl", extractor.batches(video, FPS), FPS, ""), 1
+            lambda: write_features(folder / "out.pkl", extractor.batches(video, FPS), FPS, "")
         ),
     }
     return {name: FRAMES / time_s for name, time_s in times.items()}

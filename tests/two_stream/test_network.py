@@ -178,7 +178,6 @@ def test_the_recipes_hold_the_published_rates():
     ("changes", "cause"),
     [
         ({"fusion.join": "sum"}, "one width"),
-        ({"temporal.size": 96}, "one size"),
         ({"spatial": {"backbone": "vgg16", "depth": 5, "head": "published"}}, "224 or more"),
     ],
 )

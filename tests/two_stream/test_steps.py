@@ -205,3 +205,19 @@ def test_the_vgg16_recipe_trains_and_tests_on_real_clips(shared, tmp_path):
     changes = dict.fromkeys((*STREAMS, "fusion"), brief) | {"fps": 7, "device": TINY["device"]}
     scores = api.train_classifier(tmp_path / "data", tmp_path / "run", "ucf101", changes)
     assert [np.sum(score.confusion) for score in scores.values()] == [2] * 4
+
+
+@pytest.mark.parametrize(
+    "fusion",
+    [
+        {"join": "bilinear", "pool3d": False, "other_head": "removed"},
+        {"join": "concat", "into": "spatial", "other_head": "trained"},
+        {"join": "max", "layer": 1, "samples": 1},
+    ],
+)
+def test_other_fusions_train_and_export_on_maps_of_two_sizes(trained, fusion):
+    brief = {f"{name}.epochs": 0 for name in STREAMS} | {"spatial.size": 48, "fusion": fusion}
+    changes = TINY_STREAMS | brief | {"validation_share": 0.1, "views.test_samples": 1}
+    scores = api.train_classifier(trained / "data", trained / "fusions", "default", changes)
+    assert np.sum(scores["fused"].confusion) == 4
+    assert api.load_classifier(trained / "fusions").card.fusion.join == fusion["join"]
