@@ -32,13 +32,13 @@ def thumos14(folder: Path) -> Figures:
         for n, length in enumerate(lengths)
     }
     task = WeakTask(settings, blueprint, {name: [name] for name in videos}, videos.__getitem__)
-    step_s = seconds(stepping(Trainer(task, settings.train, settings, folder), 1, epoch=2))
+    step_s = seconds(stepping(Trainer(task, settings.train, settings, folder), 1, epoch=2), 9)
     # What the model needs, forward and backward: embedding, one channel attention a row, T x T.
     needed = 2 * sum(
         2 * t * WIDTH**2 + 3 * t * WIDTH**2 / 2 + 3 * 2 * t**2 * WIDTH for t in lengths
     )
     square = paddle.rand([WIDTH, WIDTH])
-    peak = 2 * WIDTH**3 / seconds(partial(paddle.matmul, square, square), 5)
+    peak = 2 * WIDTH**3 / seconds(partial(paddle.matmul, square, square), 15)
 
     # Every video has three classes over the threshold, with activations that flicker around theirs.
     sizes = np.resize(lengths, 212)
