@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,9 @@ class Predictor:
             config.disable_mkldnn()
         config.set_cpu_math_library_num_threads(runtime.threads())
         self._predictor = inference.create_predictor(config)
+        # In Paddle 3, a program run without oneDNN can leave its thread believing that tensors are
+        # NHWC, which breaks the oneDNN programs that the thread runs next.
+        self._own_thread = None if onednn or kind == "gpu" else ThreadPoolExecutor(1)
 
     @property
     def input_shapes(self) -> list[list[int]]:
@@ -71,7 +75,10 @@ class Predictor:
         predictor = self._predictor
         for name, values in zip(predictor.get_input_names(), inputs, strict=True):
             predictor.get_input_handle(name).copy_from_cpu(np.ascontiguousarray(values))
-        predictor.run()
+        if self._own_thread:
+            self._own_thread.submit(predictor.run).result()
+        else:
+            predictor.run()
         # A predictor leaves the process at one thread, which would slow any training after it.
         paddle.base.core.set_num_threads(runtime.threads())
         return [predictor.get_output_handle(n).copy_to_cpu() for n in predictor.get_output_names()]
