@@ -14,10 +14,10 @@ from pipeline.errors import UserError
 from pipeline.formats.labels import Labels, write_labels
 from pipeline.run_folder import Run
 from pipeline.segments import Segments
-from pipeline.segments.timeline import to_frames
 from pipeline.weak.settings import MOST_SNIPPETS, WeakBlueprint, WeakSettings
 
-SNIPPET_FRAMES, SNIPPET_S, FEWEST_SNIPPETS = 8, 2, 32
+SNIPPET_FRAMES, FEWEST_SNIPPETS = 8, 32
+LEAST_FRAME_RATE = 4  # slower features, such as I3D's, are snippets already
 
 
 def prepare(run: Run[WeakSettings], fold: Fold) -> None:
@@ -60,9 +60,8 @@ def prepare(run: Run[WeakSettings], fold: Fold) -> None:
 def size_blueprint(settings: WeakSettings, index: Index, training: Labels) -> WeakBlueprint:
     frames = [index.videos[name].frames for name in training.videos]
     # Single frames are too noisy to classify, so snippets are as long as the videos allow.
-    usual = min(
-        SNIPPET_FRAMES, to_frames(SNIPPET_S, index.fps or 1), np.median(frames) / FEWEST_SNIPPETS
-    )
+    most = SNIPPET_FRAMES if (index.fps or 0) >= LEAST_FRAME_RATE else 1
+    usual = min(most, np.median(frames) / FEWEST_SNIPPETS)
     step = settings.frames_per_snippet or max(int(usual), math.ceil(max(frames) / MOST_SNIPPETS))
     return WeakBlueprint(
         width=index.width,

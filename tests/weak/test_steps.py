@@ -157,3 +157,12 @@ def test_the_ablations_train_and_export(tmp_path, switches):
         for line in (tmp_path / "run/train/fold0/log.jsonl").read_text().splitlines()
     ]
     assert losses[1] < losses[0]
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(25, 8), (1.5625, 1)])
+def test_features_that_are_snippets_already_are_not_pooled(tmp_path, fps, frames):
+    for name in "ab":
+        write_pickle(tmp_path / f"data/{name}.pkl", np.eye(400, 4, dtype=np.float32), fps=fps)
+    (tmp_path / "data/labels.csv").write_text("video,label\na,x\nb,x")
+    train(tmp_path / "data", tmp_path / "run", changes={"train.epochs": 0})
+    assert api.load_model(tmp_path / "run").card.blueprint.frames_per_snippet == frames
