@@ -28,11 +28,10 @@ class ConvFusion(nn.Layer):
         kind = nn.Conv3D if self.in_time else nn.Conv2D
         self.conv = kind(sum(widths), width, len(kernel), padding=len(kernel) // 2)
         if settings.start is not None:
-            # A map of another width has no channel that matches, so it starts at zero.
-            blocks = [
-                np.eye(width, own) * share * (own == width)
-                for own, share in zip(widths, settings.start, strict=True)
-            ]
+            shares = np.array(settings.start)
+            if widths[0] != widths[1]:  # no channels match, so the receiver takes both shares
+                shares = shares.sum() * (np.array(widths) == width)
+            blocks = [np.eye(width, own) * share for own, share in zip(widths, shares, strict=True)]
             weight = np.multiply.outer(np.hstack(blocks), kernel)
             self.conv.weight.set_value(weight.astype(np.float32))
 

@@ -86,6 +86,13 @@ def test_fresh_conv_fusion_is_a_weighted_sum():
     np.testing.assert_allclose(fused.numpy(), (0.25 * a + 0.75 * b).numpy(), rtol=1e-3)
 
 
+@pytest.mark.parametrize("into", [0, 1])
+def test_conv_fusion_of_unequal_widths_starts_as_the_receiver(into):
+    both = maps(2, 6, 3, 3), maps(2, 4, 3, 3)
+    fusion = ConvFusion((6, 4), (6, 4)[into], paper(join="conv", start=(0, 1)).fusion)
+    np.testing.assert_allclose(fusion(*both).numpy(), both[into].numpy(), rtol=1e-3)
+
+
 def test_fresh_conv3d_is_a_gaussian_blur_of_that_sum():
     assert count(ConvFusion((512, 512), 512, paper().fusion)) == 14_156_288
     entries = gaussian()[[1, 0, 0, 0], [1, 1, 0, 0], [1, 1, 1, 0]]
