@@ -16,13 +16,13 @@ from pipeline.formats.clip_lists import FLOW_FOLDER, ListedClip, list_clips
 from pipeline.formats.store import Cache, source_key
 from pipeline.prefetch import in_parallel
 from pipeline.run_folder import Run
+from pipeline.two_stream.sampling import PAPER_SIDE
 from pipeline.two_stream.settings import Flow, TwoStreamSettings
 from pipeline.video.flow import with_flow
 from pipeline.video.reader import read_frames, shorter_side
 
-FRAME_SIDE = 256
 MOST_CLIP_S = 600
-PAPERS_FLOW = Flow(method="tvl1", side=FRAME_SIDE)
+PAPERS_FLOW = Flow(method="tvl1", side=PAPER_SIDE)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def make_clip(source: Path, fps: float | None, flow: Flow) -> Clip:
     if source.is_dir():
         pictures = (clip_frames.decode(path, colour=True) for path in jpegs_in(source))
         return Clip.of(with_flow(pictures, flow.method, flow.side))
-    frames = read_frames(source, shorter_side(FRAME_SIDE), fps, MOST_CLIP_S)
+    frames = read_frames(source, shorter_side(PAPER_SIDE), fps, MOST_CLIP_S)
     return Clip.of(with_flow(frames, flow.method, flow.side))
 
 
@@ -93,9 +93,9 @@ def _example(
 ) -> Example:
     if clip.source is None:
         raise UserError(f"{clip.name}: it is listed, but its video or frames are missing")
-    if own and clip.flow is None:
-        raise UserError(f"{clip.name}: its folders in {FLOW_FOLDER} are missing")
-    if own and clip.flow:
+    if own:
+        if clip.flow is None:
+            raise UserError(f"{clip.name}: its folders in {FLOW_FOLDER} are missing")
         opener = partial(_from_folders, clip.source, *clip.flow)
         opener()  # a bad folder is named now, not hours into training
         return Example(clip.name, clip.label, source_key(clip.source, clip.flow), opener)

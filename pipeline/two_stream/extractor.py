@@ -12,10 +12,9 @@ from pipeline.formats.model_card import export_folder
 from pipeline.prefetch import prefetch
 from pipeline.segments import Array
 from pipeline.segments.timeline import to_frames, to_seconds
-from pipeline.two_stream.data import FRAME_SIDE
 from pipeline.two_stream.inputs import flow_input, rgb_input
 from pipeline.two_stream.model import FRAMES_AT_ONCE, Classifier
-from pipeline.two_stream.sampling import REACH, View
+from pipeline.two_stream.sampling import PAPER_SIDE, REACH, View
 from pipeline.two_stream.settings import STREAMS
 from pipeline.video.extract import Extractor
 from pipeline.video.flow import with_flow
@@ -34,7 +33,7 @@ class StreamExtractor(Extractor):
         card, box, done = self.model.card, View().box, 0
         with open_video(video) as (_, stream):
             rate = card.fps or own_rate(stream)
-        pictures = progress(read_frames(video, shorter_side(FRAME_SIDE), rate), video.name)
+        pictures = progress(read_frames(video, shorter_side(PAPER_SIDE), rate), video.name)
         frames = with_flow(pictures, card.flow.method, card.flow.side)
         for count, around in enumerate(neighbourhoods(frames, REACH), start=1):
             due = max(math.ceil(to_frames(to_seconds(count, rate), fps) - 0.5), 1)

@@ -86,7 +86,7 @@ class Classifier:
         for view in sampling.testing_views(clip.rgb(0).shape, card.views.test, card.flips):
             maps = []
             for name in STREAMS:
-                own = sampling.spread(*sampling.stream_range(clip.frames, name), alone)[:alone]
+                own = sampling.spread(*sampling.stream_range(clip.frames, name), alone)
                 own_maps, _, logits = self._run(clip, name, np.append(own, fused), view)
                 votes[name] += list(logits[:alone])
                 maps.append(own_maps[alone:])

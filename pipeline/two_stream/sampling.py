@@ -25,7 +25,7 @@ def stream_range(frames: int, stream: str) -> tuple[int, int]:
 
 
 def spread(first: int, last: int, count: int) -> Array:
-    places = np.linspace(first, last, count) if count > 1 else np.array([(first + last) / 2])
+    places = np.linspace(first, last, count) if count != 1 else np.array([(first + last) / 2])
     return places.round().astype(int)
 
 

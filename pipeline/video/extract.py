@@ -96,7 +96,7 @@ class FrameExtractor(Extractor):
 class PooledResNet(nn.Layer):
     """Four bands of the third stage are as wide as the whole of the fifth."""
 
-    def __init__(self, settings: Extract, weights: dict[str, Array] | None = None) -> None:
+    def __init__(self, settings: Extract, weights: dict[str, Array]) -> None:
         super().__init__()
         depth, bands = (MOTION_STAGES, MOTION_BANDS) if settings.motion else (5, 1)
         stages = build_stages(settings.backbone, weights=weights)[:depth]
