@@ -27,8 +27,9 @@ def cut_clip(video: Path, start_s: float, end_s: float, path: Path) -> Path:
         atomic_path(path) as partial,
         av.open(str(partial), "w", format="mp4") as clip,
     ):
-        encoder = clip.add_stream("h264", rate=stream.average_rate or 25)
-        encoder.codec_context.time_base, first_s = tick, None
+        output = clip.add_stream("h264", rate=stream.average_rate or 25)
+        encoder, first_s = output.codec_context, None
+        encoder.time_base = tick
         for frame, since_s, until_s in timed_frames(video, container, stream, start_s):
             if since_s >= end_s:
                 break
@@ -38,8 +39,8 @@ def cut_clip(video: Path, start_s: float, end_s: float, path: Path) -> Path:
                     first_s, (encoder.height, encoder.width) = since_s, picture.shape[:2]
                 copy = av.VideoFrame.from_ndarray(picture, format="rgb24")
                 copy.pts, copy.time_base = round((since_s - first_s) / tick), tick
-                clip.mux(encoder.encode(copy))
-        clip.mux(encoder.encode())
+                clip.mux(output.encode(copy))
+        clip.mux(output.encode())
     return path
 
 

@@ -37,18 +37,21 @@ def _refuse_overlong(path: Path, seconds: float, most_s: float) -> None:
 def open_video(path: Path, most_s: float = MAX_SECONDS) -> Iterator[tuple[Any, Any]]:
     """The container and its first video stream. Decoding errors become one clear message."""
     av = import_extra("av", "video")
+    # Before PyAV 19, metadata that is not UTF-8 is an error unless we ask for leniency.
+    lenient = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
         # An absolute path cannot be taken for a URL, and a disguised playlist cannot open one.
         with av.open(
-            str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            str(path.resolve()), options={"protocol_whitelist": "file"}, **lenient
         ) as container:
             if not container.streams.video:
                 raise UserError(f"{path}: it has no video stream; check that it is the right file")
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            decoder = stream.codec_context
+            if decoder.width * decoder.height > MAX_PIXELS:
                 raise UserError(f"{path}: it is over the limit of 8192 x 8192 pixels; scale it")
             _refuse_overlong(path, (container.duration or 0) / av.time_base, most_s)
-            stream.thread_type = "AUTO"
+            decoder.thread_type = "AUTO"
             yield container, stream
     except av.FFmpegError as error:
         raise UserError(

@@ -16,7 +16,8 @@ def write_footage(
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", rate=fps, options={"preset": "veryfast"})
-        stream.height, stream.width, side = height, width, height // 3
+        stream.codec_context.height, stream.codec_context.width = height, width
+        side = height // 3
         for frame in range(frames):
             picture, left = np.roll(scene, frame, axis=1), 3 * frame % (width - side)
             picture[side : 2 * side, left : left + side] = scene[:side, :side]

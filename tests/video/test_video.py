@@ -38,6 +38,14 @@ def test_frames_are_resampled_by_their_timestamps(tmp_path):
     assert shown(varying, 10) == [0, 0, 0, 2, 2, 3]
 
 
+def test_metadata_that_is_not_utf8_does_not_matter(tmp_path):
+    path = write_video(tmp_path / "a.mp4", greys([0, 20]))
+    content = path.read_bytes()
+    assert b"VideoHandler" in content
+    path.write_bytes(content.replace(b"VideoHandler", "乒乓球比赛录".encode("gbk")))
+    assert shown(path) == [0, 1]
+
+
 def test_rotation_is_honoured(tmp_path):
     [picture] = greys([0])
     picture[:8] = 255  # the top, which a quarter turn anticlockwise takes to the left
