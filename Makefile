@@ -49,7 +49,7 @@ demo: setup ## all seven stages on generated matches
 check: setup ## list the problems and statistics of DATA
 	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(SETTINGS)
 report: setup ## write RUN/report.html
-	@$(TAL) report $(or $(call option,--run,RUN),--run $(call quote,runs/$(or $(call given,CONFIG),default)))
+	@$(TAL) report $(call option,--run,RUN) $(call option,--config,CONFIG)
 
 weak-train: setup ## train, export and score the weakly-supervised model
 	@$(TAL) weak train $(OPTIONS)

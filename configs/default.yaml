@@ -1,1 +1,1 @@
-# The recipe to enter with. It is the defaults of pipeline/config.py, unchanged.
+# The recipe to enter with. It is the defaults of pipeline/bmn/settings.py, unchanged.

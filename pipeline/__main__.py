@@ -1,5 +1,5 @@
 """`python -m pipeline` is `tal`."""
 
-from pipeline.cli import main
+from pipeline.commands import main
 
 raise SystemExit(main())

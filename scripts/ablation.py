@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from pipeline import api, demo
+from pipeline import api
+from pipeline.dataset import demo
 
 SHARED = {"validation_share": 0.15, "windows.durations": 40, "windows.length": 128}
 NMS = {"decode.method": "soft_nms", "decode.limits": "0,0.9", "decode.decay": 0.4}

@@ -6,7 +6,8 @@ Finished runs are kept, since the baselines take hours; delete a run's folder to
 import argparse
 from pathlib import Path
 
-from pipeline import api, demo
+from pipeline import api
+from pipeline.dataset import demo
 from pipeline.dataset.splits import group_videos, k_folds
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import write_labels

@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline import api, demo, runtime
+from pipeline import api
 from pipeline.bmn.model import ExportedBMN
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
+from pipeline.dataset import demo
 from pipeline.dataset.collect import Collector
 from pipeline.formats.features import read_features
 from pipeline.formats.label_files import read_labels

@@ -13,10 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline import api, demo
+from pipeline import api
+from pipeline.dataset import demo
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import write_labels
-from pipeline.run_folder import STAGES
+from pipeline.runs.folder import STAGES
 
 TRAIN = "Features_competition_train"
 TEST = "Features_competition_test_A"

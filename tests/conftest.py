@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from pipeline import api, runtime
+from pipeline import api
+from pipeline.core import runtime
 from tests.helpers import TINY, easy_video, write_data, write_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -59,7 +60,7 @@ def filmed(tmp_path_factory, device):
     pytest.importorskip("av")
     import paddle
 
-    from pipeline.training.exporting import save_program
+    from pipeline.engine.exporting import save_program
 
     folder, rows = tmp_path_factory.mktemp("filmed"), ["video,start,end,label"]
     for seed in range(4):

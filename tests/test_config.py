@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline import runtime
-from pipeline.config import Settings
-from pipeline.errors import UserError
-from pipeline.recipes import load_settings, save_settings
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
+from pipeline.core.errors import UserError
+from pipeline.formats.recipes import load_settings, save_settings
 
 
 def test_a_file_builds_on_a_recipe_and_changes_go_on_top(tmp_path):

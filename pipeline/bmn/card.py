@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from pipeline.bmn.candidates import Candidates
-from pipeline.bmn.decoding import Decoder, VideoDecoding, as_chances
 from pipeline.bmn.grid import Grid, Layout
-from pipeline.config import Network, Section, Settings
-from pipeline.console import progress
+from pipeline.bmn.settings import Network, Settings
+from pipeline.core.console import progress
+from pipeline.core.settings import Section
 from pipeline.formats.model_card import ModelCard
+from pipeline.localizing.candidates import Candidates
+from pipeline.localizing.decoding import Decoder, VideoDecoding, as_chances
 from pipeline.segments import Segments
 from pipeline.segments.recall import tiou_thresholds
 

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.config import Network, Section
+from pipeline.bmn.settings import Network
+from pipeline.core.settings import Section
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.formats.packed import Packed
 from pipeline.segments import Array

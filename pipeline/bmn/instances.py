@@ -7,7 +7,8 @@ import numpy as np
 
 from pipeline.bmn import windows
 from pipeline.bmn.grid import Layout
-from pipeline.config import Section, Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core.settings import Section
 from pipeline.formats import files
 from pipeline.formats.labels import Video
 from pipeline.segments.timeline import to_frames

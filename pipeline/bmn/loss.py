@@ -5,7 +5,7 @@ from paddle.nn.functional import binary_cross_entropy_with_logits, log_softmax, 
 
 from pipeline.bmn.network import BMN
 from pipeline.bmn.targets import Targets
-from pipeline.training.tensors import full_precision
+from pipeline.engine.tensors import full_precision
 
 
 def _cross_entropy(

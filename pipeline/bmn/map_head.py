@@ -10,9 +10,9 @@ from paddle.nn.functional import relu
 
 from pipeline.bmn.grid import Grid
 from pipeline.bmn.matching import BoundaryMatching
-from pipeline.config import Network
+from pipeline.bmn.settings import Network
+from pipeline.engine.tensors import add_constant, normal_parameter
 from pipeline.segments import Array
-from pipeline.training.tensors import add_constant, normal_parameter
 
 TILE = 4
 PATCH = TILE + 2

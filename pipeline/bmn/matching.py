@@ -10,8 +10,8 @@ import paddle
 from paddle import nn
 
 from pipeline.bmn.grid import Grid
+from pipeline.engine.tensors import add_constant, normal_parameter
 from pipeline.segments import Array
-from pipeline.training.tensors import add_constant, normal_parameter
 
 POINTS_PER_SAMPLE = 3
 BAND = 25  # durations computed together; longer ones have fewer valid starts

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.bmn.candidates import Candidates, Scanner, fuse
 from pipeline.bmn.card import Blueprint, Card
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
 from pipeline.dataset.normalizer import Normalizer
+from pipeline.engine import exporting
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
+from pipeline.localizing.candidates import Candidates, Scanner, fuse
 from pipeline.segments import Segments
-from pipeline.training import exporting
 
 
 def exportable(blueprint: Blueprint) -> exporting.Exportable:

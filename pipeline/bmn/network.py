@@ -7,8 +7,8 @@ from paddle.nn.functional import log_softmax, relu, sigmoid
 
 from pipeline.bmn.card import Blueprint
 from pipeline.bmn.map_head import MapHead
-from pipeline.config import Network
-from pipeline.training.tensors import add_constant, add_normalization, full_precision
+from pipeline.bmn.settings import Network
+from pipeline.engine.tensors import add_constant, add_normalization, full_precision
 
 GROUPS = 4
 CELL_PRIOR_LOGIT = -8.0  # about one cell in 3,000 is an action

@@ -8,8 +8,8 @@ import numpy as np
 
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.instances import VideoInstances
-from pipeline.config import Train
-from pipeline.errors import UserError
+from pipeline.bmn.settings import Train
+from pipeline.core.errors import UserError
 from pipeline.segments import Array, Segments
 from pipeline.training.loop import batch_rows
 

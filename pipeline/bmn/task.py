@@ -7,25 +7,25 @@ from functools import partial
 import numpy as np
 import paddle
 
-from pipeline import runtime
-from pipeline.bmn.candidates import Scanner
 from pipeline.bmn.card import Blueprint
-from pipeline.bmn.decoding import Decoder, VideoDecoding
 from pipeline.bmn.instances import VideoInstances
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
 from pipeline.bmn.paddlevideo import read_initial_weights
 from pipeline.bmn.sampling import Sampler, Window
+from pipeline.bmn.settings import Settings
 from pipeline.bmn.targets import Targets, make_targets
-from pipeline.config import Settings
-from pipeline.console import progress
+from pipeline.core import runtime
+from pipeline.core.console import progress
 from pipeline.dataset.normalizer import Normalizer
+from pipeline.engine.tensors import run_eagerly, set_normalization, set_weights, weights_of
 from pipeline.formats.labels import Video
 from pipeline.formats.packed import Packed
+from pipeline.localizing.candidates import Scanner
+from pipeline.localizing.decoding import Decoder, VideoDecoding
 from pipeline.segments import Array
 from pipeline.segments.recall import measure_recall
 from pipeline.training.loop import Piece, Task
-from pipeline.training.tensors import run_eagerly, set_normalization, set_weights, weights_of
 
 NOISE_OFFSETS = 2**20
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipeline.bmn.grid import Layout
-from pipeline.config import Windows
+from pipeline.bmn.settings import Windows
 from pipeline.formats.labels import Video
 from pipeline.segments import Array
 

@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from pipeline import runtime
-from pipeline.config import Extract, Localizing
-from pipeline.console import progress
+from pipeline.core import runtime
+from pipeline.core.console import progress
+from pipeline.core.errors import UserError
+from pipeline.core.parallel import prefetch
 from pipeline.dataset.index import Index
-from pipeline.errors import UserError
+from pipeline.dataset.settings import Localizing
 from pipeline.formats import archives, folders
 from pipeline.formats.features import Features, read_features
 from pipeline.formats.labels import video_name
 from pipeline.formats.model_card import CARD
 from pipeline.formats.packed import Packed
 from pipeline.formats.store import Record, Store, source_key
-from pipeline.prefetch import prefetch
+from pipeline.video.settings import Extract
 
 ARCHIVE_SHARE = 0.25  # packed bytes for each of an archive's; less than float32 ever needs
 
@@ -177,7 +178,7 @@ class Collector:
         }
         if unread := [path for path, source in sources.items() if self._needs_reading(source)]:
             runtime.start(settings.device)
-            from pipeline.extractors import load_extractor
+            from pipeline.families import load_extractor
 
             extractor = load_extractor(settings.extract)
             for path in progress(unread, "extracting"):

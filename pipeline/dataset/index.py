@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline.config import Section
+from pipeline.core.settings import Section
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
 from pipeline.segments.timeline import Timeline

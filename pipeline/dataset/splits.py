@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 
 
 def group_videos(names: Sequence[str], pattern: str | None) -> list[list[str]]:

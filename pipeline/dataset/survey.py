@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.config import Localizing
+from pipeline.core.errors import UserError
 from pipeline.dataset.collect import Collector, Source
 from pipeline.dataset.index import FOLDER, Entry, Index
-from pipeline.errors import UserError
+from pipeline.dataset.settings import Localizing
 from pipeline.formats import folders
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import Labels, Video

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.features import MAX_FEATURE_BYTES, Features, as_features, parse_features
 from pipeline.formats.files import read_bytes, refuse_oversize
 from pipeline.formats.folders import ARCHIVE_SUFFIX, is_features, is_hidden, walk

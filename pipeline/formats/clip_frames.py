@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import UserError, import_extra
+from pipeline.core.errors import UserError, import_extra
 from pipeline.formats import files, folders
 from pipeline.segments import Array
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.files import atomic_file, read_bytes, refuse_oversize
 from pipeline.formats.pickles import parse_npy, parse_pickle
 from pipeline.segments import Array

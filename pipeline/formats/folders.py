@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.features import FEATURE_SUFFIXES
 from pipeline.formats.label_files import THUMOS_NAMES
 from pipeline.formats.labels import VIDEO_SUFFIXES

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.files import read_bytes, read_json
 from pipeline.formats.labels import Labels, Video, clean_text, make_video, number, video_name
 from pipeline.formats.pickles import parse_npy

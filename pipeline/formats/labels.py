@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.features import FEATURE_SUFFIXES
 from pipeline.formats.files import write_json
 from pipeline.segments import Array, Segments

@@ -4,10 +4,11 @@ import math
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline.config import Extract, Section
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
+from pipeline.core.settings import Section
 from pipeline.formats import files
 from pipeline.formats.features import Features
+from pipeline.video.settings import Extract
 
 CARD = "model.json"
 Own = TypeVar("Own", bound="ExportCard")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats import files
 from pipeline.formats.labels import clean_text, video_name
 from pipeline.formats.tables import write_table
@@ -139,3 +139,18 @@ def write_srt(path: Path, segments: Segments) -> Path:
         times = " --> ".join(map(_clock, row["segment"]))
         cues.append(f"{position}\n{times}\n{text} ({row['score']:.2f})\n\n")
     return files.write_text(path, "".join(cues))
+
+
+OUTPUT_SUFFIXES = (".json", ".zip", ".csv", ".srt")
+
+
+def write_results(out: Path, results: Mapping[str, Segments]) -> list[Path]:
+    """In the format that the name's ending asks for. Subtitles need a file for each video."""
+    if out.suffix.lower() == ".srt":
+        alone = len(results) == 1
+        return [
+            write_srt(out if alone else out.with_suffix("") / f"{name}.srt", rows)
+            for name, rows in results.items()
+        ]
+    write = write_csv if out.suffix.lower() == ".csv" else write_submission
+    return [write(out, results)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import UserError, import_extra
+from pipeline.core.errors import UserError, import_extra
 from pipeline.formats import files
 from pipeline.formats.pickles import parse_pickle
 from pipeline.segments import Array

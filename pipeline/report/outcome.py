@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config import Settings
-from pipeline.errors import UserError
+from pipeline.bmn.settings import Settings
+from pipeline.core.errors import UserError
 from pipeline.formats import files, folders
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import Labels, video_name
+from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission
-from pipeline.recipes import load_settings
-from pipeline.run_folder import SETTINGS_FILE, origin_of
+from pipeline.runs.folder import SETTINGS_FILE, origin_of
 from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import iou
 from pipeline.segments.precision import average_precisions

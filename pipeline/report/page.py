@@ -6,12 +6,12 @@ from typing import Any
 
 import jinja2
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.files import write_text
 from pipeline.report import charts
 from pipeline.report.localization import localization_content
 from pipeline.report.outcome import Outcome
-from pipeline.run_folder import origin_of
+from pipeline.runs.folder import origin_of
 from pipeline.training import history
 from pipeline.two_stream.scoring import MODELS, read_accuracies
 from pipeline.two_stream.settings import FAMILY, TwoStreamCard

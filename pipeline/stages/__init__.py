@@ -2,9 +2,9 @@
 
 from importlib import import_module
 
-from pipeline import runtime
-from pipeline.config import Settings
-from pipeline.run_folder import STAGES, Run
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
+from pipeline.runs.folder import STAGES, Run
 
 _MODULES = (
     "s1_split_labels",

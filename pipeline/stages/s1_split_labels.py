@@ -2,14 +2,14 @@
 
 import shutil
 
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core.errors import UserError
 from pipeline.dataset import splits
 from pipeline.dataset.folds import folds_of
 from pipeline.dataset.survey import load_labels, survey
-from pipeline.errors import UserError
 from pipeline.formats import files
 from pipeline.formats.labels import Labels, cleaned, write_labels
-from pipeline.run_folder import Run, Stage
+from pipeline.runs.folder import Run, Stage
 
 SETTINGS = ("labels", "fps", "skip_missing", "folds", "group_pattern", "validation_share")
 

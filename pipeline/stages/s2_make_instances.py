@@ -3,11 +3,11 @@
 import numpy as np
 
 from pipeline.bmn.instances import Instances, VideoInstances
+from pipeline.bmn.settings import Settings
 from pipeline.bmn.windows import size_layout, unreachable_shares
-from pipeline.config import Settings
 from pipeline.dataset.folds import folds_of
 from pipeline.formats import files
-from pipeline.run_folder import Run, Stage
+from pipeline.runs.folder import Run, Stage
 
 SETTINGS = tuple(
     f"windows.{key}"

@@ -1,12 +1,12 @@
 """Stage 3: pack features into .npy files, and index how each video is padded and split."""
 
 from pipeline.bmn.instances import Instances
+from pipeline.bmn.settings import Settings
 from pipeline.bmn.windows import inference_starts
-from pipeline.config import Settings
+from pipeline.core.errors import UserError
 from pipeline.dataset.survey import load_labels, survey
-from pipeline.errors import UserError
 from pipeline.formats.packed import Packed
-from pipeline.run_folder import Run, Stage
+from pipeline.runs.folder import Run, Stage
 
 SETTINGS = ("test_set", "extract", "windows.test_stride")
 

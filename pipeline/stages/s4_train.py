@@ -4,15 +4,15 @@ import statistics
 from collections.abc import Mapping
 from functools import partial
 
-from pipeline import runtime
 from pipeline.bmn.card import Blueprint
 from pipeline.bmn.instances import Instances
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
 from pipeline.dataset.folds import REFIT, folds_of
 from pipeline.dataset.index import Index
 from pipeline.formats import files
 from pipeline.formats.labels import Labels, Video
-from pipeline.run_folder import Run, Stage, claim_training
+from pipeline.runs.folder import Run, Stage, claim_training
 from pipeline.training import history
 
 # The decoder is left out on purpose: trying another one must not train again.

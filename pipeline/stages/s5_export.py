@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline import runtime
-from pipeline.bmn.cache import Scan, cached_candidates, save_listing
-from pipeline.bmn.candidates import Candidates
 from pipeline.bmn.card import Blueprint, Card
 from pipeline.bmn.instances import Instances
-from pipeline.bmn.tuning import choose_decoder
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
 from pipeline.dataset.folds import REFIT, Fold, folds_of, held_out_truth
 from pipeline.dataset.index import Index
 from pipeline.formats import files
 from pipeline.formats.model_card import CARD
+from pipeline.formats.recipes import save_settings
 from pipeline.formats.submission import Results, write_submission
-from pipeline.recipes import save_settings
-from pipeline.run_folder import SETTINGS_FILE, Run, Stage
+from pipeline.localizing.cache import Scan, cached_candidates, save_listing
+from pipeline.localizing.candidates import Candidates
+from pipeline.localizing.tuning import choose_decoder
+from pipeline.runs.folder import SETTINGS_FILE, Run, Stage
 from pipeline.segments.precision import mean_average_precision
 from pipeline.segments.recall import measure_recall
 from pipeline.training.history import BEST

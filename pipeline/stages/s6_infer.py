@@ -1,12 +1,12 @@
 """Stage 6: run the export over each test video, and decode its proposals and detections."""
 
-from pipeline import runtime
-from pipeline.bmn.cache import Scan, cached_candidates, load_listing, save_listing
 from pipeline.bmn.card import Card
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
+from pipeline.core import runtime
 from pipeline.dataset.index import Index
 from pipeline.formats.submission import write_submission
-from pipeline.run_folder import Run, Stage
+from pipeline.localizing.cache import Scan, cached_candidates, load_listing, save_listing
+from pipeline.runs.folder import Run, Stage
 
 
 def execute(run: Run[Settings]) -> None:

@@ -1,11 +1,11 @@
 """Stage 7: merge every video's proposals into the checked submission."""
 
-from pipeline.config import Settings
+from pipeline.bmn.settings import Settings
 from pipeline.dataset.folds import folds_of, held_out_truth
 from pipeline.dataset.index import Index
 from pipeline.formats import files
 from pipeline.formats.submission import check_submission, read_submission, write_submission
-from pipeline.run_folder import Run, Stage
+from pipeline.runs.folder import Run, Stage
 
 
 def execute(run: Run[Settings]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import paddle
 from paddle import nn
 
-from pipeline import runtime
+from pipeline.core import runtime
 
 
 @functools.cache

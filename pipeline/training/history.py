@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from pipeline.errors import import_extra
+from pipeline.core.errors import import_extra
 from pipeline.formats import files
 
 LAST, BEST, LOG = "last.npz", "best.npz", "log.jsonl"

@@ -10,16 +10,17 @@ import numpy as np
 import paddle
 from paddle import nn
 
-from pipeline import runtime
-from pipeline.config import Common, Optimizer
-from pipeline.console import progress, say
-from pipeline.errors import UserError, import_extra
+from pipeline.core import runtime
+from pipeline.core.console import progress, say
+from pipeline.core.errors import UserError, import_extra
+from pipeline.core.parallel import prefetch
+from pipeline.core.settings import Common
+from pipeline.engine.tensors import set_weights, weights_of
 from pipeline.formats import files
-from pipeline.prefetch import prefetch
 from pipeline.segments import Array
 from pipeline.training import distributed, history
 from pipeline.training.optimizers import learning_rate, make_optimizer
-from pipeline.training.tensors import set_weights, weights_of
+from pipeline.training.settings import Optimizer
 
 SAVE_EVERY_S = 120
 STATE = "optimizer/"  # prefixes its arrays in a checkpoint

@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 
-from pipeline.config import Optimizer
+from pipeline.training.settings import Optimizer
 
 WARM_UP = 0.05
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 
-from pipeline.console import progress, say
+from pipeline.core.console import progress, say
+from pipeline.core.errors import UserError, attempt, import_extra, raise_all
+from pipeline.core.parallel import in_parallel
 from pipeline.dataset import splits
 from pipeline.dataset.index import FOLDER
-from pipeline.errors import UserError, attempt, import_extra, raise_all
 from pipeline.formats import clip_frames, folders
 from pipeline.formats.clip_frames import Clip, jpegs_in
 from pipeline.formats.clip_lists import FLOW_FOLDER, ListedClip, list_clips
 from pipeline.formats.store import Cache, source_key
-from pipeline.prefetch import in_parallel
-from pipeline.run_folder import Run
+from pipeline.runs.folder import Run
 from pipeline.two_stream.sampling import PAPER_SIDE
 from pipeline.two_stream.settings import Flow, TwoStreamSettings
 from pipeline.video.flow import with_flow

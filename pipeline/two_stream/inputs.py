@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pipeline.errors import import_extra
+from pipeline.core.errors import import_extra
 from pipeline.formats.clip_frames import Clip
 from pipeline.segments import Array
 from pipeline.two_stream.sampling import PAPER_CROP, PAPER_SIDE, REACH, Box, View

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.engine.exporting import Exportable, Forward
+from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.formats.clip_frames import Clip
 from pipeline.segments import Array
-from pipeline.training.exporting import Exportable, Forward
-from pipeline.training.tensors import run_eagerly, weights_of
 from pipeline.two_stream import sampling
 from pipeline.two_stream.data import make_clip
 from pipeline.two_stream.fusion import Fusion

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import paddle
 from paddle import nn
 
+from pipeline.engine.tensors import set_weights
 from pipeline.segments import Array
-from pipeline.training.tensors import set_weights
 from pipeline.two_stream.settings import StreamSettings
 from pipeline.video.backbones import build_stages
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.config import Section
+from pipeline.core.settings import Section
 from pipeline.formats import files
 from pipeline.segments import Array
 

@@ -4,18 +4,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from pipeline.config import (
+from pipeline.core.settings import (
     BackboneName,
     Common,
     Count,
     Listed,
-    Optimizer,
     Section,
     Share,
     Size,
     Weights,
 )
 from pipeline.formats.model_card import ExportCard
+from pipeline.training.settings import Optimizer
 
 FAMILY = "two-stream"
 STREAMS = ("spatial", "temporal")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from pipeline import runtime
-from pipeline.console import progress, say
+from pipeline.core import runtime
+from pipeline.core.console import progress, say
 from pipeline.formats import files
+from pipeline.formats.recipes import save_settings
 from pipeline.formats.store import source_key
 from pipeline.formats.submission import write_classes
-from pipeline.recipes import save_settings
-from pipeline.run_folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
+from pipeline.runs.folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
 from pipeline.training.history import BEST
 from pipeline.two_stream.data import ClipSet, prepare
 from pipeline.two_stream.scoring import MODELS, Accuracy

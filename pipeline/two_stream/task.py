@@ -9,12 +9,12 @@ import numpy as np
 import paddle
 from paddle import nn
 
-from pipeline import runtime
+from pipeline.core import runtime
+from pipeline.core.parallel import in_parallel
+from pipeline.engine.tensors import freeze
 from pipeline.formats.clip_frames import Clip
-from pipeline.prefetch import in_parallel
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, Task, batch_rows
-from pipeline.training.tensors import freeze
 from pipeline.two_stream import sampling
 from pipeline.two_stream.data import ClipSet, Example
 from pipeline.two_stream.fusion import Fusion

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import paddle
 from paddle import nn
 
-from pipeline.console import say
+from pipeline.core.console import say
+from pipeline.engine.tensors import set_weights, weights_of
 from pipeline.formats.weights import read_weights
-from pipeline.run_folder import Run
+from pipeline.runs.folder import Run
 from pipeline.training.loop import Trainer
-from pipeline.training.tensors import set_weights, weights_of
 from pipeline.two_stream.data import ClipSet
 from pipeline.two_stream.inputs import CHANNELS
 from pipeline.two_stream.network import Stream

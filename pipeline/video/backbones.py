@@ -6,9 +6,9 @@ import numpy as np
 import paddle
 from paddle import nn
 
-from pipeline.config import BackboneName
+from pipeline.core.settings import BackboneName
+from pipeline.engine.tensors import set_weights
 from pipeline.segments import Array
-from pipeline.training.tensors import set_weights
 
 
 def _vggm(second_norm: bool) -> list[list[nn.Layer]]:

@@ -10,17 +10,17 @@ import numpy as np
 import paddle
 from paddle import nn
 
-from pipeline.config import Extract
-from pipeline.console import progress
-from pipeline.errors import UserError, import_extra
+from pipeline.core.console import progress
+from pipeline.core.errors import UserError, import_extra
+from pipeline.core.parallel import prefetch
+from pipeline.engine.exporting import Predictor, program_file, save_program
 from pipeline.formats import files
 from pipeline.formats.features import Features
-from pipeline.prefetch import prefetch
 from pipeline.segments import Array
-from pipeline.training.exporting import Predictor, program_file, save_program
 from pipeline.video import imagenet
 from pipeline.video.backbones import build_stages
 from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
+from pipeline.video.settings import Extract
 
 BATCH = 8
 # Height tells a head from a racket from feet, and the near player from the far one.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.errors import UserError, import_extra
+from pipeline.core.errors import UserError, import_extra
 from pipeline.segments import Array
 from pipeline.video.reader import shorter_side
 

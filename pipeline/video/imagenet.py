@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import UserError, import_extra
+from pipeline.core.errors import UserError, import_extra
 from pipeline.formats.weights import read_weights
 from pipeline.segments import Array
 

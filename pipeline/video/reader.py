@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pipeline.errors import UserError, import_extra
+from pipeline.core.errors import UserError, import_extra
 from pipeline.segments import Array
 from pipeline.segments.timeline import to_seconds
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pipeline.console import say
+from pipeline.core.console import say
+from pipeline.core.errors import UserError
 from pipeline.dataset import splits
 from pipeline.dataset.folds import Fold
 from pipeline.dataset.index import Index
 from pipeline.dataset.survey import load_labels, survey
-from pipeline.errors import UserError
 from pipeline.formats.labels import Labels, write_labels
-from pipeline.run_folder import Run
+from pipeline.runs.folder import Run
 from pipeline.segments import Segments
 from pipeline.weak.settings import MOST_SNIPPETS, WeakBlueprint, WeakSettings
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from pipeline.console import progress
+from pipeline.core.console import progress
 from pipeline.dataset.index import Index
 from pipeline.formats import files
 from pipeline.formats.labels import Labels
 from pipeline.formats.submission import write_submission
-from pipeline.run_folder import Run
+from pipeline.runs.folder import Run
 from pipeline.segments import Array, Segments
 from pipeline.segments.precision import mean_average_precision
 from pipeline.segments.timeline import to_seconds

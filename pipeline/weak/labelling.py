@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline import runtime
-from pipeline.console import progress, say
+from pipeline.core import runtime
+from pipeline.core.console import progress, say
+from pipeline.core.errors import UserError
 from pipeline.dataset.folds import folds_of
 from pipeline.dataset.index import Index
-from pipeline.errors import UserError
 from pipeline.formats.labels import write_labels
 from pipeline.formats.model_card import export_folder
 from pipeline.segments.nms import hard_nms

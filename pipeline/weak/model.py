@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.dataset.normalizer import Normalizer
+from pipeline.engine import exporting
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import to_seconds
-from pipeline.training import exporting
 from pipeline.weak.decoding import detect
 from pipeline.weak.network import AffinityNetwork
 from pipeline.weak.settings import MOST_SNIPPETS, WeakBlueprint, WeakCard

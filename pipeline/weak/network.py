@@ -6,7 +6,7 @@ import paddle
 from paddle import nn
 from paddle.nn.functional import relu, sigmoid, softmax
 
-from pipeline.training.tensors import add_normalization
+from pipeline.engine.tensors import add_normalization
 from pipeline.weak.settings import WeakBlueprint, WeakNetwork
 
 BASE_VOTE = 0.6

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats import files, folders
 from pipeline.formats.labels import number
 from pipeline.formats.submission import Results

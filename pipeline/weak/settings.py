@@ -5,21 +5,12 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from pipeline.config import (
-    Count,
-    Listed,
-    Localizing,
-    Method,
-    NonNegative,
-    Optimizer,
-    Positive,
-    Section,
-    Share,
-    Size,
-)
+from pipeline.core.settings import Count, Listed, NonNegative, Positive, Section, Share, Size
+from pipeline.dataset.settings import Localizing
 from pipeline.formats.model_card import ModelCard
 from pipeline.segments import Array
 from pipeline.segments.recall import tiou_thresholds
+from pipeline.training.settings import Method, Optimizer
 
 MOST_SNIPPETS = 4000  # attention takes memory in the square of a video's length
 

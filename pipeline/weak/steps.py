@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pipeline import runtime
+from pipeline.core import runtime
 from pipeline.dataset.folds import Fold, folds_of
 from pipeline.dataset.index import Index
 from pipeline.formats import files
-from pipeline.recipes import save_settings
-from pipeline.run_folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
+from pipeline.formats.recipes import save_settings
+from pipeline.runs.folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
 from pipeline.training.history import BEST
 from pipeline.weak.data import prepare, size_blueprint
 from pipeline.weak.settings import WeakBlueprint, WeakCard, WeakSettings

@@ -8,10 +8,10 @@ import numpy as np
 import paddle
 
 from pipeline.dataset.normalizer import Normalizer
+from pipeline.engine.tensors import full_precision, set_normalization
 from pipeline.formats.packed import Packed
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, Task, batch_rows
-from pipeline.training.tensors import full_precision, set_normalization
 from pipeline.weak.loss import FIRST_MEMORY_EPOCH, memory_momentum, video_targets, weak_loss
 from pipeline.weak.network import AffinityNetwork, attend
 from pipeline.weak.settings import WeakBlueprint, WeakSettings

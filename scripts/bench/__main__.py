@@ -10,7 +10,7 @@ from pathlib import Path
 
 import paddle
 
-from pipeline import runtime
+from pipeline.core import runtime
 from scripts.bench import bmn, extraction, two_stream, weak
 from scripts.bench.timing import Figures
 

@@ -6,22 +6,23 @@ from pathlib import Path
 import numpy as np
 import paddle
 
-from pipeline import api, demo
+from pipeline import api
 from pipeline.bmn.card import Blueprint
 from pipeline.bmn.instances import Instances
 from pipeline.bmn.model import exportable
 from pipeline.bmn.network import windows_at_once
+from pipeline.bmn.settings import Settings
 from pipeline.bmn.task import BMNTask
-from pipeline.config import Settings
+from pipeline.dataset import demo
 from pipeline.dataset.index import Index
+from pipeline.engine.exporting import Predictor, save_program
+from pipeline.engine.tensors import weights_of
+from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission, write_submission
-from pipeline.recipes import load_settings
-from pipeline.run_folder import STAGES
+from pipeline.runs.folder import STAGES
 from pipeline.segments import Segments
 from pipeline.segments.recall import measure_recall, tiou_thresholds
-from pipeline.training.exporting import Predictor, save_program
 from pipeline.training.loop import Trainer
-from pipeline.training.tensors import weights_of
 from scripts import peer
 from scripts.bench.timing import Figures, Measure, peak_gb, seconds, stepping
 

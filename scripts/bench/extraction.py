@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 import paddle
 
-from pipeline.config import Extract
 from pipeline.formats.features import write_features
 from pipeline.video.extract import resnet_extractor
 from pipeline.video.reader import read_frames
+from pipeline.video.settings import Extract
 from scripts.bench.footage import write_footage
 from scripts.bench.timing import Figures, Measure, seconds
 

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from pipeline.prefetch import in_parallel
-from pipeline.run_folder import open_run
+from pipeline.core.parallel import in_parallel
+from pipeline.runs.folder import open_run
 from pipeline.training.loop import Trainer
 from pipeline.two_stream.data import PAPERS_FLOW, make_clip, prepare
 from pipeline.two_stream.inputs import CHANNELS

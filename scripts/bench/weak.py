@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 
 from pipeline.formats.packed import Packed
-from pipeline.recipes import load_settings
+from pipeline.formats.recipes import load_settings
 from pipeline.segments import Segments
 from pipeline.training.loop import Trainer
 from pipeline.weak.decoding import detect

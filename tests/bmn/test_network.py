@@ -11,11 +11,11 @@ from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.map_head import MapHead
 from pipeline.bmn.network import BMN
 from pipeline.bmn.paddlevideo import from_paddlevideo, read_initial_weights
+from pipeline.bmn.settings import Network, Settings
 from pipeline.bmn.targets import Targets, make_targets
-from pipeline.config import Network, Settings
-from pipeline.recipes import load_settings
+from pipeline.engine.tensors import set_weights, weights_of
+from pipeline.formats.recipes import load_settings
 from pipeline.segments import Segments
-from pipeline.training.tensors import set_weights, weights_of
 from scripts import peer
 
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.bmn import windows
-from pipeline.bmn.candidates import Scanner, peaks
 from pipeline.bmn.card import Blueprint
 from pipeline.bmn.grid import Layout
 from pipeline.bmn.network import BMN, Scorer
-from pipeline.config import Network, Windows
+from pipeline.bmn.settings import Network, Windows
 from pipeline.dataset.normalizer import Normalizer
+from pipeline.engine.tensors import run_eagerly
 from pipeline.formats.packed import Packed
-from pipeline.training.tensors import run_eagerly
+from pipeline.localizing.candidates import Scanner, peaks
 
 
 @given(st.integers(1, 2000), st.integers(4, 200), st.integers(1, 300), st.integers(1, 3))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats import features as module
 from pipeline.formats import files
 from pipeline.formats.features import parse_features, read_features, write_features

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats.label_files import read_labels
 from pipeline.formats.labels import Labels, cleaned, make_video, write_labels
 from tests.helpers import intervals

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from pipeline.errors import UserError
+from pipeline.core.errors import UserError
 from pipeline.formats import submission
 from pipeline.segments import Segments
 from tests.helpers import scored, write_json

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from pipeline.cli import main
+from pipeline.commands import main
 
 
 def test_runs_are_compared_in_one_offline_file(finished, rerun):

@@ -10,12 +10,12 @@ import pytest
 
 from pipeline import api
 from pipeline.bmn.instances import Instances
-from pipeline.cli import main
+from pipeline.commands import main
+from pipeline.core.errors import UserError
 from pipeline.dataset.folds import folds_of
 from pipeline.dataset.index import Index
-from pipeline.errors import UserError
 from pipeline.formats import archives
-from pipeline.run_folder import STAGES
+from pipeline.runs.folder import STAGES
 from tests.helpers import WIDTH, easy_video, python, write_json, write_pickle
 
 TRAIN, TEST, FIRST = "Features_competition_train", "Features_competition_test_A", "比赛 0_v1.2"
@@ -152,7 +152,7 @@ def test_folds_keep_groups_whole_and_validate_each_video_once(data, tmp_path):
 def test_data_commands_do_not_import_paddle(data, tmp_path):
     program = f"""
 import sys
-from pipeline.cli import main
+from pipeline.commands import main
 options = ["--data", {str(data)!r}, "--run", {str(tmp_path / "run")!r}]
 codes = [main([stage, *options]) for stage in {STAGES[:3]}]
 sys.exit(any(codes) or main(["check", {str(data)!r}]) or "paddle" in sys.modules)"""

@@ -13,7 +13,7 @@ from tests.helpers import TINY, flags, python
 # Dies with a file half written, at the n-th write into a folder; saves after every step.
 KILLER = """
 import os, pathlib, signal, sys
-from pipeline.cli import main
+from pipeline.commands import main
 where, count, replace = sys.argv[1], int(sys.argv[2]), pathlib.Path.replace
 def dying(partial, path):
     global count
@@ -56,7 +56,7 @@ def test_a_run_killed_in_every_stage_ends_as_an_uninterrupted_one(finished, tmp_
 # Fails the job if any process but the leader opens a file of the run for writing.
 WATCHED = """
 import os, sys
-from pipeline.cli import main
+from pipeline.commands import main
 def watch(event, details):
     if event == "open" and "/run/" in str(details[0]) and details[2] & (os.O_WRONLY | os.O_RDWR):
         os._exit(9)

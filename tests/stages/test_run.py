@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.bmn.candidates import Scanner
-from pipeline.cli import main
-from pipeline.config import Settings
-from pipeline.demo import generate_match
-from pipeline.errors import UserError
+from pipeline.bmn.settings import Settings
+from pipeline.commands import main
+from pipeline.core.errors import UserError
+from pipeline.dataset.demo import generate_match
+from pipeline.engine.exporting import PROGRAM_FOLDER, check_outputs
 from pipeline.formats.submission import read_submission
-from pipeline.run_folder import STAGES, open_run
-from pipeline.training.exporting import PROGRAM_FOLDER, check_outputs
+from pipeline.localizing.candidates import Scanner
+from pipeline.runs.folder import STAGES, open_run
 from tests.helpers import TINY, WIDTH, easy_video, write_json, write_pickle
 
 TEST_VIDEO = "比赛 100_v1.2"

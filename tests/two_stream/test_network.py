@@ -4,11 +4,11 @@ import numpy as np
 import paddle
 import pytest
 
-from pipeline.config import Optimizer
-from pipeline.errors import UserError
-from pipeline.recipes import load_settings
+from pipeline.core.errors import UserError
+from pipeline.engine.tensors import run_eagerly, weights_of
+from pipeline.formats.recipes import load_settings
 from pipeline.training.optimizers import learning_rate, make_optimizer
-from pipeline.training.tensors import run_eagerly, weights_of
+from pipeline.training.settings import Optimizer
 from pipeline.two_stream.fusion import ConvFusion, Fusion, Tower, gaussian
 from pipeline.two_stream.inputs import CHANNELS
 from pipeline.two_stream.network import Stream

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.cli import main
-from pipeline.errors import UserError
+from pipeline.commands import main
+from pipeline.core.errors import UserError
+from pipeline.engine.tensors import weights_of
 from pipeline.formats.clip_frames import PARTS, Clip
 from pipeline.formats.features import read_features
 from pipeline.formats.files import load_arrays
-from pipeline.run_folder import open_run
+from pipeline.runs.folder import open_run
 from pipeline.training.loop import Trainer
-from pipeline.training.tensors import weights_of
 from pipeline.two_stream import data as clip_data
 from pipeline.two_stream.settings import FAMILY, STREAMS, Flow, TwoStreamSettings
 from pipeline.two_stream.task import FusionTask, StreamTask

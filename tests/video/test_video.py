@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import api
-from pipeline.cli import main
-from pipeline.errors import UserError
+from pipeline.commands import main
+from pipeline.core.errors import UserError
+from pipeline.engine.exporting import save_program
 from pipeline.formats.features import read_features
-from pipeline.training.exporting import save_program
 from pipeline.video import imagenet
 from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
 from tests.helpers import write_video

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from paddle.nn.functional import relu, sigmoid, softmax
 
+from pipeline.engine.tensors import run_eagerly
 from pipeline.segments import Segments
 from pipeline.segments.nms import hard_nms
-from pipeline.training.tensors import run_eagerly
 from pipeline.weak import loss
 from pipeline.weak.decoding import class_segments, covered_share, detect
 from pipeline.weak.network import AffinityNetwork, attend, differences, foreground_mask

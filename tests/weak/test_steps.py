@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.cli import main
+from pipeline.commands import main
 from pipeline.dataset.index import Index
 from pipeline.formats.files import load_arrays
 from pipeline.formats.label_files import read_labels

@@ -1,0 +1,73 @@
+"""BMN's settings. The defaults here are the default recipe; configs/ holds what differs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from pipeline.core.settings import Count, Listed, NonNegative, Section, Size
+from pipeline.dataset.settings import Localizing
+from pipeline.localizing.settings import Decode
+from pipeline.segments import Array
+from pipeline.segments.recall import tiou_thresholds
+from pipeline.training.settings import Optimizer
+
+
+class Windows(Section):
+    """How videos are cut. Lengths are in steps of the grid; null means sized from the data."""
+
+    rule: Literal["random", "grouped", "sliding", "whole"] = "random"
+    length: Annotated[int, Field(ge=4, le=1024)] | None = None
+    durations: Annotated[int, Field(ge=2, le=512)] | None = None
+    frames_per_step: Size | None = None
+    train_stride: Size | None = None
+    test_stride: Size | None = None
+    seamless: bool = True
+
+
+class Network(Section):
+    base: Literal["dilated", "stock"] = "dilated"
+    tem: Literal["dual", "stock"] = "dual"
+    hidden: Annotated[int, Field(ge=8, le=4096, multiple_of=4)] = 64
+    dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Listed] = (1, 2, 4, 8, 16)
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    match_channels: Size = 32
+    match_samples: Annotated[int, Field(ge=1, le=64)] = 16
+    match_hidden: Size = 24
+    map_channels: Size = 16
+    map_convs: Annotated[int, Field(ge=0, le=4)] = 0
+    duration_codes: Annotated[int, Field(ge=1, le=64)] = 8
+    score: Literal["joint", "product"] = "joint"
+    normalize: Literal["dataset", "video", "none"] = "dataset"
+    classes: bool = True
+
+
+class Train(Optimizer):
+    steps_per_epoch: Count | None = None
+    feature_noise: NonNegative | None = None
+    stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
+    initial_weights: Path | None = None
+
+
+class Settings(Localizing):
+    max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
+    max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
+    folds: Annotated[int, Field(ge=1, le=100)] = 1
+    refit: bool = False
+    onnx: bool = False
+    windows: Windows = Windows()
+    network: Network = Network()
+    train: Train = Train()
+    decode: Decode = Decode()
+
+    @property
+    def thresholds(self) -> Array:
+        return tiou_thresholds(self.max_tiou)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Settings":
+        if self.validation_share == 0:
+            raise ValueError("validation_share must be above 0; refit=true trains on every video")
+        if self.windows.rule == "whole" and (self.windows.seamless or not self.windows.length):
+            raise ValueError("windows.rule=whole needs a windows.length and windows.seamless=false")
+        return self

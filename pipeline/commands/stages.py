@@ -1,0 +1,30 @@
+"""`tal run`, and a command for each of its stages."""
+
+from argparse import Namespace
+
+from pipeline import api
+from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
+from pipeline.runs.folder import STAGES
+
+SUMMARIES = {
+    "run": "all seven stages, skipping those that are current",
+    "split": "1: split the labels into training and validation",
+    "instances": "2: size the grid and list the training windows",
+    "features": "3: pack the features",
+    "train": "4: train the model",
+    "export": "5: export the model and choose its decoder",
+    "infer": "6: predict the test videos",
+    "submission": "7: check and write submission.zip",
+}
+
+
+def add(group: Group) -> None:
+    for name, summary in SUMMARIES.items():
+        add_training(add_command(group, name, execute, summary), "runs/default")
+
+
+def execute(arguments: Namespace) -> None:
+    names = STAGES if arguments.command == "run" else [arguments.command]
+    api.run_stages(
+        names, arguments.data, run_folder(arguments), arguments.config, changes(arguments)
+    )

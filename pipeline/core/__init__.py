@@ -1,0 +1,1 @@
+"""Errors, the console, the base of all settings, and process set-up."""

@@ -1,0 +1,93 @@
+"""Device, threads and the math library's path: everything that is set for the whole process."""
+
+import ctypes
+import functools
+import os
+import platform
+import re
+import sys
+import warnings
+from pathlib import Path
+
+from pipeline.core.errors import UserError, import_extra
+
+# Importing Paddle sets OMP_NUM_THREADS=1 if it is unset. So if Paddle was imported first, a 1
+# probably came from Paddle and not from the user, and we ignore it.
+_ASKED_THREADS = os.environ.get("OMP_NUM_THREADS", "")
+if "paddle" in sys.modules and _ASKED_THREADS == "1":
+    _ASKED_THREADS = ""
+
+
+def rank() -> int:
+    return int(os.environ.get("PADDLE_TRAINER_ID", "0"))
+
+
+def world_size() -> int:
+    return int(os.environ.get("PADDLE_TRAINERS_NUM", "1"))
+
+
+def is_leader() -> bool:
+    """Whether this is the one process of a data-parallel job that prints and writes."""
+    return rank() == 0
+
+
+@functools.cache
+def threads() -> int:
+    """OMP_NUM_THREADS, or this process's share of the physical cores that it may use."""
+    if _ASKED_THREADS.isdigit():
+        return max(int(_ASKED_THREADS), 1)
+    import joblib
+
+    neighbours = int(os.environ.get("PADDLE_LOCAL_SIZE", "1"))
+    return max(int(joblib.cpu_count(only_physical_cores=True)) // neighbours, 1)
+
+
+def mkl_cpu_type(cpuinfo: str) -> str | None:
+    """The code path to force on Paddle's MKL, which otherwise treats AMD processors as old."""
+    words = set(cpuinfo.split())
+    if "AuthenticAMD" not in words:
+        return None
+    paths = {"avx512_vnni": "9", "avx512f": "7", "avx2": "5"}
+    return next((path for flag, path in paths.items() if flag in words), None)
+
+
+@functools.cache
+def _tune_process() -> None:
+    # Idle OpenMP workers otherwise spin for 200 ms, on the cores that load the next batch.
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
+    os.environ.setdefault("GLOG_minloglevel", "2")
+    warnings.filterwarnings("ignore", message="No ccache found|When training, we now always track")
+    if platform.libc_ver()[0] != "glibc":
+        return
+    if cpu_type := mkl_cpu_type(Path("/proc/cpuinfo").read_text()):
+        os.environ.setdefault("MKL_DEBUG_CPU_TYPE", cpu_type)
+    # Keep freed activations in one heap: mapping them afresh costs a page fault every 4 KB.
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0), (arena_max, 1)):
+        ctypes.CDLL(None).mallopt(option, value)
+
+
+def start(device: str = "auto") -> str:
+    """Import Paddle, tuned for this machine, and select a device. Returns the device's name."""
+    _tune_process()
+    paddle = import_extra("paddle", "cpu")
+    paddle.base.core.set_num_threads(threads())
+    gpus = paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
+    if not re.fullmatch(r"auto|cpu|gpu(:\d+)?", device):
+        raise UserError(f"the device '{device}' is unknown; use auto, cpu, gpu or gpu:N")
+    if device == "auto":
+        device = "gpu" if gpus else "cpu"
+    if device == "gpu":
+        device = f"gpu:{os.environ.get('FLAGS_selected_gpus', '0').split(',')[0]}"
+    if device != "cpu":
+        if int(device.partition(":")[2]) >= gpus:
+            build = "GPU" if paddle.is_compiled_with_cuda() else "CPU-only"
+            raise UserError(
+                f"device {device} was asked for, but this {build} build of Paddle sees {gpus} "
+                "GPUs: set device=cpu, or install paddlepaddle-gpu on a machine with a GPU"
+            )
+        paddle.set_flags({"FLAGS_cudnn_deterministic": True, "FLAGS_embedding_deterministic": 1})
+    # On a CPU, copying out of a strided view is several times slower than a plain kernel.
+    paddle.set_flags({"FLAGS_use_stride_kernel": device != "cpu"})
+    paddle.set_device(device)
+    return device

@@ -1,0 +1,15 @@
+"""Settings that say which labels and features to read."""
+
+from pathlib import Path
+from typing import Literal
+
+from pipeline.core.settings import Common
+from pipeline.video.settings import Extract
+
+
+class Localizing(Common):
+    """Settings of the models that read labels and features."""
+
+    labels: Path | None = None
+    test_set: Literal["A", "B", "validation"] | None = None
+    extract: Extract = Extract()

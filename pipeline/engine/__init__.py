@@ -1,0 +1,1 @@
+"""The bridge to Paddle: weights as arrays, and exported programs."""

@@ -1,0 +1,1 @@
+"""What every localizer shares: candidates, decoding, ensembles, prediction and evaluation."""

@@ -1,0 +1,68 @@
+"""Choose a decoder on validation outputs."""
+
+from collections.abc import Callable, Mapping
+from itertools import product
+
+import numpy as np
+
+from pipeline.bmn.settings import Settings
+from pipeline.core.console import progress
+from pipeline.localizing.candidates import Candidates
+from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, VideoDecoding, score_mass, trimmed
+from pipeline.segments import Segments
+from pipeline.segments.recall import measure_recall
+
+MOST_VIDEOS = 150  # bounds the time that choosing takes
+FEWEST_VIDEOS = 8  # with fewer, a bootstrap cannot tell a lead from luck
+ROWS_AN_ACTION = 1.15
+
+
+def _rankers(settings: Settings) -> list[Decoder]:
+    """The settings' own decoder first; under `auto`, its rivals too."""
+    own = Decoder(**settings.decode.model_dump())
+    if own.method != "auto":
+        return [own]
+    rivals: list[dict[str, object]] = [{"method": "expected_recall"}]
+    for sharpness, confidence in product((0.7, 1, 1.5), (0.6, 1)):
+        scaled = {"sharpness": own.sharpness * sharpness, "confidence": own.confidence * confidence}
+        rivals += [rivals[0] | scaled] if (sharpness, confidence) != (1, 1) else []
+    soft = {"method": "soft_nms", "limits": (0.0, 0.9), "decay": 0.4, "per_video": True}
+    rivals += [soft | {"overlap": overlap} for overlap in ("diou", "iou")]
+    return [own.model_copy(update=rival) for rival in rivals]
+
+
+def choose_decoder(
+    settings: Settings, truth: Mapping[str, Segments], load: Callable[[str], Candidates]
+) -> Decoder:
+    """A rival replaces the first decoder only if its lead is beyond the validation set's noise."""
+    busiest_first = sorted(truth, key=lambda name: -len(truth[name]))
+    truth = {name: truth[name] for name in busiest_first[:: -(-len(truth) // MOST_VIDEOS)]}
+    compare = sum(len(actions) > 0 for actions in truth.values()) >= FEWEST_VIDEOS
+    rankers, budget = _rankers(settings)[: None if compare else 1], settings.max_proposals
+    ranked: list[dict[str, Segments]] = [{} for _ in rankers]
+    for name in progress(truth, "choosing a decoder"):
+        video = VideoDecoding(load(name), settings.thresholds)
+        for ranker, lists in zip(rankers, ranked, strict=True):
+            lists[name] = video.ranked(ranker, MOST_BUDGETS * budget)
+
+    trials = []
+    for ranker, lists in zip(rankers, ranked, strict=True):
+        mass = float(np.mean([score_mass(rows, budget) for rows in lists.values()]))
+        for sharing in (
+            (ranker.row_sharing, 0.0, 1.0) if len(rankers) > 1 else (ranker.row_sharing,)
+        ):
+            decoder = ranker.model_copy(update={"row_sharing": sharing, "typical_mass": mass})
+            proposals = {name: trimmed(rows, decoder, budget) for name, rows in lists.items()}
+            trials.append((decoder, measure_recall(truth, proposals, budget, settings.thresholds)))
+    first = trials[0][1]
+    clear = [
+        trial
+        for trial in trials[1:]
+        if trial[1].auc > first.auc and trial[1].interval(first)[0] > 0
+    ]
+    chosen = max([trials[0], *clear], key=lambda trial: trial[1].auc)[0]
+
+    rows = [VideoDecoding(load(name), settings.thresholds).detections(chosen, ()) for name in truth]
+    scores = Segments.join(rows).ranked().scores
+    wanted = round(ROWS_AN_ACTION * sum(map(len, truth.values())))
+    return chosen.model_copy(update={"detection_cut": float(scores[:wanted].min(initial=1.0))})

@@ -1,0 +1,26 @@
+"""How frames become features."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from pipeline.core.settings import Section, Weights
+
+
+class Extract(Section):
+    backbone: Literal["resnet18", "resnet50"] = "resnet50"
+    weights: Weights = None
+    model: Annotated[Path, AfterValidator(lambda path: path.resolve())] | None = None
+    motion: bool = True
+    size: Annotated[int, Field(ge=32, le=2048)] = 224
+    crop: bool = False
+
+    def like(self, extractor: str) -> "Extract":
+        """These settings, changed to what a name that features record says of its extractor."""
+        named = re.fullmatch(r"(?:(resnet\d+)|.*)-\w+@(\d+)(-crop)?(-motion)?", extractor)
+        if named is None:
+            return self
+        said = {"size": int(named[2]), "crop": bool(named[3]), "motion": bool(named[4])}
+        return self.model_copy(update=said | {"backbone": named[1] or self.backbone})
