@@ -12,7 +12,8 @@ from pipeline.core.errors import UserError
 from pipeline.formats.features import MAX_FEATURE_BYTES, Features, as_features, parse_features
 from pipeline.formats.files import read_bytes, refuse_oversize
 from pipeline.formats.folders import ARCHIVE_SUFFIX, is_features, is_hidden, walk
-from pipeline.formats.label_files import THUMOS_NAMES, read_thumos_array
+from pipeline.formats.labels.reading import read_thumos_array
+from pipeline.formats.names import THUMOS_NAMES
 from pipeline.formats.pickles import parse_npy
 
 Member = tuple[str, Callable[[], Features]]

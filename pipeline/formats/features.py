@@ -19,7 +19,6 @@ from pipeline.formats.files import atomic_file, read_bytes, refuse_oversize
 from pipeline.formats.pickles import parse_npy, parse_pickle
 from pipeline.segments import Array
 
-FEATURE_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".csv")
 CONTEST_KEY = "image_feature"
 MAX_FEATURE_BYTES = 8 * 2**30
 MAX_WIDTH = 65_536

@@ -3,27 +3,13 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from fnmatch import fnmatch
 from pathlib import Path, PurePath
 
 from pipeline.core.errors import UserError
-from pipeline.formats.features import FEATURE_SUFFIXES
-from pipeline.formats.label_files import THUMOS_NAMES
-from pipeline.formats.labels import VIDEO_SUFFIXES
+from pipeline.formats.names import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 
 RUN_MARK = ".tal-run"
 ARCHIVE_SUFFIX = re.compile(r"\.(tar\.gz|tgz|tar)$", re.IGNORECASE)
-_LABEL_PATTERNS = (
-    "label_cls14_train.json",
-    "label*train*.json",
-    "label*.json",
-    "label*.csv",
-    "anet_anno_action.json",
-    "gt.json",
-    THUMOS_NAMES,
-    "*.json",
-    "*.csv",
-)
 
 
 def is_hidden(name: str) -> bool:
@@ -71,23 +57,3 @@ def part_of(folder: PurePath) -> str:
         if match := re.search(r"(?:^|[_\- ])test(?:[_\- ]?([AB]))?$", name, re.IGNORECASE):
             return match[1].upper() if match[1] else "test"
     return "train"
-
-
-def find_labels(data: Path, named: Path | None) -> Path:
-    if named is not None:
-        return data / named if (data / named).is_file() else named
-    paths = [path for path in walk(data) if path.name == THUMOS_NAMES or not is_features(path)]
-    for pattern in _LABEL_PATTERNS:
-        found = [path for path in paths if fnmatch(path.name.lower(), pattern)]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = ", ".join(str(path.relative_to(data)) for path in found[:5])
-            raise UserError(
-                f"{data}: several files could be the labels ({names}); choose with --set "
-                "labels=FILE"
-            )
-    raise UserError(
-        f"{data}: there is no label file; put label_cls14_train.json, or labels as JSON or CSV, "
-        "there, or name the file with --set labels=FILE"
-    )

@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.core.errors import UserError
 from pipeline.formats import files
-from pipeline.formats.labels import clean_text, video_name
+from pipeline.formats.names import clean_text, video_name
 from pipeline.formats.tables import write_table
 from pipeline.segments import Segments
 

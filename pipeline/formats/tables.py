@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.core.errors import UserError
 from pipeline.formats.files import read_text, write_text
-from pipeline.formats.labels import clean_text
+from pipeline.formats.names import clean_text
 
 Row = dict[str, str]
 
