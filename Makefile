@@ -1,33 +1,40 @@
 # The order of the stages, and nothing else: each stage decides whether its outputs are current.
 #   make submission DATA=dir RUN=dir CONFIG=rank12 SET="seed=1 folds=5"
 
-PYTHON ?= python3
+PYTHON ?= $(if $(filter Windows_NT,$(OS)),python,python3)
 VENV ?= .venv
 EXTRAS ?=
-DEVICE ?= auto
+SCRIPTS = $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN = $(VENV)/$(SCRIPTS)
+TAL = $(BIN)/tal
+UV ?= $(BIN)/uv
 
 # Users' values reach commands as single words, whatever characters they hold.
 quote = '$(subst ','\'',$(1))'
 given = $(and $(filter command% file,$(origin $(1))),$(value $(1)))
 home = $(if $(filter ~/%,$(firstword $(1))),$(subst ^~,$(HOME),^$(1)),$(1))
 option = $(if $(call given,$(2)),$(1) $(call quote,$(call home,$(value $(2)))))
-SETTINGS = $(call option,--config,CONFIG) $(foreach pair,$(value SET),--set $(call quote,$(pair)))
+# Other tools set DEVICE too, so the environment's counts only if it is one of our names.
+device = $(or $(call given,DEVICE),$(filter cpu gpu gpu:%,$(DEVICE)))
+ON_DEVICE = --device $(call quote,$(or $(device),auto))
+PAIRS = $(if $(device),device=$(device)) $(value SET)
+SETTINGS = $(call option,--config,CONFIG) $(foreach pair,$(PAIRS),--set $(call quote,$(pair)))
 OPTIONS = $(call option,--data,DATA) $(call option,--run,RUN) $(SETTINGS)
-PREDICTING = $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT)
-TAL = $(VENV)/bin/tal
+PREDICTING = $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT) $(ON_DEVICE)
+SETUP = $(PYTHON) -m scripts.setup_env $(ON_DEVICE)
 unexport DATA RUN CONFIG SET
 MAKEOVERRIDES =
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: $(shell sed -n 's/^\([a-z0-9-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9 -]*\):.*/\1/p' Makefile)
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-20s %s\n", $$1, $$2}' Makefile
 	@echo 'Variables: DATA=dir RUN=dir CONFIG=recipe SET="key=value ..." EXTRAS=video,onnx DEVICE=gpu'
 
-setup: ## build .venv, with the Paddle that suits this machine
-	@$(PYTHON) scripts/setup_env.py $(VENV) $(call quote,$(EXTRAS))
+setup: ## build .venv, with locked libraries and a Paddle that works here
+	@$(SETUP) $(VENV) --extras $(call quote,$(EXTRAS))
 
 split: setup ## 1: split the labels into training and validation
 	@$(TAL) split $(OPTIONS)
@@ -70,17 +77,34 @@ two-stream-train: setup ## all four in one process
 two-stream-predict: setup ## the classes of INPUT, in OUT
 	@$(TAL) two-stream predict $(PREDICTING)
 
+WORKERS ?= 2
+PYTEST = -m pytest -q -ra -n $(WORKERS) $(ON_DEVICE)
+LOCK = $(UV) pip compile pyproject.toml --quiet --universal --python-version 3.10 --no-annotate \
+	--custom-compile-command 'make lock' --extra dev --extra visualdl $(if $(UPGRADE),--upgrade)
+
 dev:
-	@$(PYTHON) scripts/setup_env.py $(VENV) dev
-test: dev ## lint, types and tests
-	$(VENV)/bin/ruff check .
-	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy
-	$(VENV)/bin/pytest -q -n 2 --device $(call quote,$(DEVICE))
+	@$(SETUP) $(VENV) --extras dev
+test: dev ## lint, types, layers and tests
+	$(BIN)/python -m ruff check .
+	$(BIN)/python -m ruff format --check .
+	$(BIN)/python -m mypy
+	$(BIN)/python $(PYTEST)
 test-paddle2: ## the tests under paddlepaddle-gpu 2.6.2, and its GPU kernels
-	@$(PYTHON) scripts/setup_env.py $(VENV)-paddle2 test,video --paddle2
-	$(VENV)-paddle2/bin/pytest -q -n 2 --device $(call quote,$(DEVICE))
+	@$(SETUP) $(VENV)-paddle2 --extras test,video --paddle2
+	$(VENV)-paddle2/$(SCRIPTS)/python $(PYTEST)
+test-bounds: test-newest test-lowest ## the tests at the newest and at the lowest versions allowed
+test-newest: RESOLUTION = highest
+test-lowest: RESOLUTION = lowest-direct
+test-newest test-lowest: uv
+	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)-$@
+	$(UV) pip install --quiet --python $(VENV)-$@ --resolution $(RESOLUTION) --only-binary :all: \
+		-r pyproject.toml $(addprefix --extra ,cpu video onnx visualdl test) --editable .
+	$(VENV)-$@/$(SCRIPTS)/python $(PYTEST)
+lock: uv ## lock what pyproject.toml asks for; UPGRADE=1 moves to the newest versions
+	$(LOCK) --extra cpu --output-file locks/numpy2.txt
+	$(LOCK) --extra gpu --output-file locks/numpy1.txt
+uv: $(if $(wildcard $(UV)),,dev)
 bench: dev ## time this pipeline against PaddleVideo
-	$(VENV)/bin/python -m scripts.bench --device $(call quote,$(DEVICE))
+	$(BIN)/python -m scripts.bench $(ON_DEVICE)
 ablation: dev ## measure what each part of the default recipe adds
-	$(VENV)/bin/python -m scripts.ablation
+	$(BIN)/python -m scripts.ablation

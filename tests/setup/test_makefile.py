@@ -1,0 +1,40 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).parents[2]
+OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "DEVICE", "VENV", "EXTRAS")
+
+
+def make(*words, **variables):
+    inherited = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
+    done = subprocess.run(
+        ["make", "-s", *words], cwd=PROJECT, env=inherited | variables, capture_output=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+def given_to_tal(*words, **variables):
+    """The words of the last command that a target runs."""
+    printed = make(*words, r"TAL=printf '\n%s' ---", "PYTHON=true", **variables)
+    return printed.split("\n---\n")[-1].split("\n")
+
+
+@pytest.mark.parametrize(
+    ("words", "variables", "expected"),
+    [
+        (["DEVICE=gpu"], {}, ["--set", "device=gpu"]),
+        ([], {"DEVICE": "gpu:1"}, ["--set", "device=gpu:1"]),
+        ([], {"DEVICE": "cuda"}, []),
+    ],
+)
+def test_the_device_reaches_training(words, variables, expected):
+    assert given_to_tal("train", *words, **variables) == ["train", *expected]
+
+
+def test_windows_keeps_its_programs_in_scripts():
+    commands = make("-n", "split", OS="Windows_NT")
+    assert commands.startswith("python -m") and ".venv/Scripts/tal split" in commands
