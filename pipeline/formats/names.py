@@ -15,6 +15,10 @@ VIDEO_SUFFIXES = (
     ".flv",
     ".wmv",
     ".mts",
+    ".m2ts",
+    ".ts",
+    ".3gp",
+    ".mxf",
 )
 FEATURE_SUFFIXES = (".pkl", ".pickle", ".npy", ".npz", ".csv")
 THUMOS_NAMES = "videoname.npy"

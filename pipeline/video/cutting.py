@@ -10,7 +10,8 @@ from pipeline.core.errors import import_extra
 from pipeline.formats.files import atomic_path
 from pipeline.formats.labels import video_name
 from pipeline.segments import Segments
-from pipeline.video.reader import open_video, timed_frames, upright
+from pipeline.video.pictures import upright
+from pipeline.video.reader import open_video, timed_frames
 
 MARGIN_S = 0.25
 
