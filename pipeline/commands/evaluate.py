@@ -9,20 +9,38 @@ from pipeline.core.console import say
 from pipeline.localizing.evaluation import evaluate
 
 
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
 def add(group: Group) -> None:
-    summary = "score a submission: AUC, AR@AN, and mAP if rows have labels"
+    summary = "score a submission: AUC and AR@AN, and with classes mAP, F1, edit score and accuracy"
     parser = add_command(group, "evaluate", execute, summary)
-    parser.add_argument("labels", type=Path)
-    parser.add_argument("submission", type=Path, help="a .json or .zip file")
+    parser.add_argument("labels", type=Path, help="a label file, or a folder of them")
+    parser.add_argument("submission", type=Path, help="a .json, .zip or .csv file")
     parser.add_argument(
         "--max-proposals", type=positive, default=100, help="the budget a video (default: 100)"
     )
-    parser.add_argument(
+    thresholds = parser.add_mutually_exclusive_group()
+    thresholds.add_argument(
+        "--tious",
+        type=numbers,
+        metavar="FIRST,LAST,STEP",
+        help="the thresholds, as in 0.3,0.7,0.1, or a single one",
+    )
+    thresholds.add_argument(
         "--max-tiou",
         type=float,
         default=0.9,
         help="the last threshold (default: 0.9; ActivityNet: 0.95)",
     )
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="SECONDS",
+        help="how near an instant a row must be (default: two frames)",
+    )
+    parser.add_argument("--fps", type=float, help="the rate of labels that count in frames")
     parser.add_argument(
         "--subset",
         choices=("train", "validation", "test"),
@@ -38,5 +56,8 @@ def execute(arguments: Namespace) -> None:
         arguments.max_proposals,
         arguments.max_tiou,
         arguments.subset,
+        tious=arguments.tious,
+        tolerance=arguments.tolerance,
+        fps=arguments.fps,
     )
     say(json.dumps(scores.as_json()) if arguments.json else str(scores))

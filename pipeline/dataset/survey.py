@@ -11,8 +11,7 @@ from pipeline.core.errors import UserError
 from pipeline.dataset.collect import Collector, Source
 from pipeline.dataset.index import FOLDER, Entry, Index
 from pipeline.dataset.settings import Localizing
-from pipeline.formats.label_files import read_labels
-from pipeline.formats.labels import Labels, Video, find_labels
+from pipeline.formats.labels import Labels, Video, for_training, labels_in
 from pipeline.formats.store import Record, Store
 from pipeline.segments import Segments
 from pipeline.segments.timeline import to_frames
@@ -23,7 +22,7 @@ Found = dict[str, tuple[Source, Record]]
 
 def load_labels(data: Path, settings: Localizing) -> Labels:
     """The folder's labels, with lengths counted at the `fps` setting if there is one."""
-    labels = read_labels(find_labels(data, settings.labels))
+    labels = for_training(labels_in(data, settings.labels).sound())
     videos = []
     for video in labels.videos.values():
         if settings.fps and video.is_measured:

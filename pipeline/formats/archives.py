@@ -12,7 +12,7 @@ from pipeline.core.errors import UserError
 from pipeline.formats.features import MAX_FEATURE_BYTES, Features, as_features, parse_features
 from pipeline.formats.files import read_bytes, refuse_oversize
 from pipeline.formats.folders import ARCHIVE_SUFFIX, is_features, is_hidden, walk
-from pipeline.formats.labels.reading import read_thumos_array
+from pipeline.formats.labels import thumos
 from pipeline.formats.names import THUMOS_NAMES
 from pipeline.formats.pickles import parse_npy
 
@@ -58,7 +58,7 @@ def _thumos_members(path: Path, wanted: Callable[[str], bool]) -> Iterator[Membe
     listing = next((file for file in walk(path.parent) if file.name == THUMOS_NAMES), None)
     if listing is None:
         raise UserError(f"{path}: {THUMOS_NAMES} is missing; put the annotations beside this file")
-    names, arrays = read_thumos_array(listing), parse_npy(read_bytes(path, MAX_FEATURE_BYTES), path)
+    names, arrays = thumos.read_array(listing), parse_npy(read_bytes(path, MAX_FEATURE_BYTES), path)
     if len(names) != len(arrays):
         raise UserError(f"{path}: it holds {len(arrays)} videos, but {listing} names {len(names)}")
     for name, values in zip(names, arrays, strict=True):

@@ -35,3 +35,8 @@ def clean_text(text: object) -> str:
 def video_name(url: object) -> str:
     """A video's id: its file name without folders or known extensions. Other dots stay."""
     return _SUFFIXES.sub("", re.split(r"[/\\]", clean_text(url))[-1])
+
+
+def class_key(label: str) -> str:
+    """The same for spellings that differ only in case, spacing or the width of their letters."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())

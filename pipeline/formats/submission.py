@@ -1,9 +1,12 @@
 """Proposals and detections on disk: the contest's JSON and zip, CSV, and SRT subtitles."""
 
+import contextlib
 import json
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +14,13 @@ import numpy as np
 
 from pipeline.core.errors import UserError
 from pipeline.formats import files
+from pipeline.formats.labels import Footage, number, read_labels
+from pipeline.formats.labels.context import Reading
+from pipeline.formats.labels.core import Predictions
+from pipeline.formats.labels.reading import PREDICTION_HEADINGS, TABLE_SUFFIXES, read_file
+from pipeline.formats.labels.times import SECONDS, has_decimal_commas, parse_time
 from pipeline.formats.names import clean_text, video_name
-from pipeline.formats.tables import write_table
+from pipeline.formats.tables import read_tables, write_table
 from pipeline.segments import Segments
 
 MEMBER = "submission.json"
@@ -62,12 +70,51 @@ def _segments(rows: list[dict[str, Any]]) -> Segments:
     return Segments.of(bounds, [row["score"] for row in rows], names)
 
 
-def read_submission(path: Path) -> dict[str, Segments]:
+def _json_rows(path: Path) -> dict[str, Any]:
     content = files.parse_json(_content(path), path)
     if not isinstance(content, dict) or not isinstance(content.get("results"), dict):
         raise UserError(f"{path}: expected an object whose 'results' maps video ids to rows")
+    return content["results"]
+
+
+def _table_rows(path: Path) -> dict[str, Any]:
+    """The rows of our own CSV, also after a spreadsheet has saved it again."""
+    tables = read_tables(path, {"video", "start", "end"}.issubset)
+    if not tables:
+        raise UserError(f"{path}: expected the columns {', '.join(PREDICTION_HEADINGS)}")
+    table, rows = tables[0], defaultdict(list)
+    lines = list(table.rows(**{heading: table.place(heading) for heading in PREDICTION_HEADINGS}))
+    commas = has_decimal_commas(own[key] for _, own in lines for key in ("start", "end", "score"))
+    fps = partial(Reading(path, Footage(fps_option="times in seconds")).fps, "")
+    for where, own in lines:
+        if not own["video"]:
+            raise UserError(f"{where} names no video; fill in that cell")
+        times = (parse_time(own[key], SECONDS, commas, fps, where) for key in ("start", "end"))
+        score = own["score"].replace(",", ".") if "score" in table.headings else 1
+        rows[own["video"]].append(
+            {
+                "segment": [number(time, f"{where}: a time") for time in times],
+                "score": number(score, f"{where}: the score"),
+                "label": own["label"],
+            }
+        )
+    return rows
+
+
+def read_segments(path: Path, footage: Footage | None = None) -> dict[str, Segments]:
+    """The rows of any file of labels or of predictions, without ignored spans."""
+    if path.suffix.lower() != ".zip":
+        with contextlib.suppress(Predictions):
+            if path.is_file():
+                read_file(path, footage or Footage())  # tells predictions from labels
+            return read_labels(path, footage).truth
+    return read_submission(path)
+
+
+def read_submission(path: Path) -> dict[str, Segments]:
+    read_rows = _table_rows if path.suffix.lower() in TABLE_SUFFIXES else _json_rows
     results: dict[str, Segments] = {}
-    for video, rows in content["results"].items():
+    for video, rows in read_rows(path).items():
         try:
             segments = _segments(rows)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -120,7 +167,7 @@ def write_csv(path: Path, results: Results) -> Path:
         for video, segments in results.items()
         for row in _rows(segments)
     ]
-    return write_table(path, [["video", "start", "end", "label", "score"], *rows])
+    return write_table(path, [PREDICTION_HEADINGS, *rows])
 
 
 def _clock(seconds: float) -> str:

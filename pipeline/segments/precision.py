@@ -6,35 +6,43 @@ from collections.abc import Mapping
 import numpy as np
 
 from pipeline.segments.core import Array, Segments
-from pipeline.segments.overlap import iou
+from pipeline.segments.matching import close_pairs
 
 
-def true_positives(actions: Segments, ranked: Segments, thresholds: Array) -> Array:
+def true_positives(
+    actions: Segments, ranked: Segments, thresholds: Array, tolerance_s: float | None = None
+) -> Array:
     """(detections, thresholds): best first, each claims the closest action that is still free."""
-    overlaps = iou(ranked.bounds[:, None], actions.bounds)  # (detections, actions)
-    overlaps[ranked.labels[:, None] != actions.labels] = -1
+    pairs = close_pairs(actions.bounds, ranked.bounds, thresholds.min(), tolerance_s)
+    order = np.lexsort((pairs.actions, -pairs.closeness, pairs.rows))
+    order = order[ranked.labels[pairs.rows[order]] == actions.labels[pairs.actions[order]]]
     correct = np.zeros((len(ranked), len(thresholds)), bool)
-    free = np.ones((len(thresholds), len(actions)), bool)
-    levels = np.arange(len(thresholds))
-    for row in np.flatnonzero(overlaps.max(axis=1, initial=-1) >= thresholds[0]):
-        offered = np.where(free, overlaps[row], -1)
-        closest = offered.argmax(axis=1)
-        correct[row] = offered[levels, closest] >= thresholds
-        free[levels, closest] &= ~correct[row]
+    for level, threshold in enumerate(thresholds):
+        offers = order[pairs.closeness[order] >= threshold]
+        claimed, last_row = {}, None  # the row that claimed each action
+        for row, action in zip(
+            pairs.rows[offers].tolist(), pairs.actions[offers].tolist(), strict=True
+        ):
+            if row != last_row and action not in claimed:
+                claimed[action] = last_row = row
+        correct[list(claimed.values()), level] = True
     return correct
 
 
 def average_precisions(
-    truth: Mapping[str, Segments], detections: Mapping[str, Segments], thresholds: Array
+    truth: Mapping[str, Segments],
+    detections: Mapping[str, Segments],
+    thresholds: Array,
+    tolerance_s: float | None = None,
 ) -> dict[str, Array]:
-    """Interpolated AP of each true class at each threshold, in percent."""
+    """Interpolated AP of each true class at each threshold, in percent, over `truth`'s videos."""
     counts: dict[str, int] = defaultdict(int)
     ranked, correct = [], []
     for video, actions in truth.items():
         for label in actions.labels:
             counts[str(label)] += 1
         ranked.append(detections.get(video, Segments.of()).ranked())
-        correct.append(true_positives(actions, ranked[-1], thresholds))
+        correct.append(true_positives(actions, ranked[-1], thresholds, tolerance_s))
     rows = Segments.join(ranked)
     order = np.argsort(-rows.scores, kind="stable")
     labels, all_correct = rows.labels[order], np.concatenate(correct)[order]
@@ -49,7 +57,11 @@ def average_precisions(
 
 
 def mean_average_precision(
-    truth: Mapping[str, Segments], detections: Mapping[str, Segments], thresholds: Array
+    truth: Mapping[str, Segments],
+    detections: Mapping[str, Segments],
+    thresholds: Array,
+    tolerance_s: float | None = None,
 ) -> Array:
     """(thresholds,) mAP over the true classes, in percent."""
-    return np.mean(list(average_precisions(truth, detections, thresholds).values()), axis=0)
+    precisions = average_precisions(truth, detections, thresholds, tolerance_s)
+    return np.mean(list(precisions.values()), axis=0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.segments.core import Array, Segments
-from pipeline.segments.overlap import iou
+from pipeline.segments.matching import close_pairs
 
 POINTS = 100
 NEVER = np.iinfo(np.int64).max
@@ -58,7 +58,11 @@ class Recall:
 
 
 def measure_recall(
-    truth: Mapping[str, Segments], proposals: Mapping[str, Segments], budget: int, thresholds: Array
+    truth: Mapping[str, Segments],
+    proposals: Mapping[str, Segments],
+    budget: int,
+    thresholds: Array,
+    tolerance_s: float | None = None,
 ) -> Recall:
     """Score proposals as ActivityNet does, down to the order of its floating-point steps."""
     videos = [video for video, actions in truth.items() if len(actions)]
@@ -72,8 +76,10 @@ def measure_recall(
     first_hits, hits = [], []
     for video, own, count, used in zip(videos, rows, kept, rows_used, strict=True):
         best = own.bounds[np.argsort(-own.scores, kind="stable")[:count]]
-        so_far = np.maximum.accumulate(iou(truth[video].bounds[:, None], best), axis=1)
-        ranks = (so_far[:, None] < thresholds[:, None]).sum(axis=2)  # (actions, thresholds)
+        pairs = close_pairs(truth[video].bounds, best, thresholds.min(), tolerance_s)
+        ranks = np.full((len(truth[video]), len(thresholds)), count)
+        pair, level = np.nonzero(pairs.closeness[:, None] >= thresholds)
+        np.minimum.at(ranks, (pairs.actions[pair], level), pairs.rows[pair])
         first_hits.append(np.where(ranks < count, ranks, NEVER))
         hits.append(np.searchsorted(np.sort(ranks, axis=None), used) / len(thresholds))
     actions = np.array([len(truth[video]) for video in videos])

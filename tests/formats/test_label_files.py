@@ -5,8 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.core.errors import UserError
-from pipeline.formats.label_files import read_labels
-from pipeline.formats.labels import Labels, cleaned, make_video, write_labels
+from pipeline.formats.labels import (
+    Labels,
+    cleaned,
+    for_training,
+    make_video,
+    read_labels,
+    write_labels,
+)
 from tests.helpers import intervals
 
 ACTION = {"label_ids": [3], "label_names": ["拉"], "start_id": 1.5, "end_id": 62.25}
@@ -73,7 +79,7 @@ def test_every_form_gives_the_same_action(tmp_path, name, content, encoding):
         ("l.json", contest(*[ACTION | {"start_id": 85.5, "end_id": 90}] * 3), "fps is right"),
         ("l.csv", 'video,start,end\na,"1,234","1,236"', "thousands or decimals"),
         ("l.csv", "video,start,end\na,1,5,2,5", "more cells"),
-        ("l.csv", "video,start_frame,end_frame\na,1,5", "seconds"),
+        ("l.csv", "video,start_frame,end_frame\na,1,5", "rate is unknown"),
         ("l.csv", "a,1,5", "header"),
     ],
 )
@@ -132,7 +138,9 @@ def test_any_json_is_read_or_refused_by_name(tmp_path_factory, key, value, whole
 
 
 def test_both_thumos_layouts_agree(shared):
-    arrays = read_labels(shared / "thumos14/Thumos14reduced-Annotations/videoname.npy")
+    arrays = for_training(
+        read_labels(shared / "thumos14/Thumos14reduced-Annotations/videoname.npy")
+    )
     listed = read_labels(shared / "thumos14/gt.json")
     assert arrays.classes == listed.classes
     assert [v.subset for v in arrays.videos.values()].count("train") == 200

@@ -1,12 +1,29 @@
 """The checks that labels must pass before training."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from pipeline.core.errors import UserError
 from pipeline.formats.labels.core import Labels
+from pipeline.segments import Segments
 from pipeline.segments.timeline import to_frames
+
+LEAST_INSTANT_SHARE, FEWEST_INSTANTS = 0.2, 3  # of a class that also has spans
+
+
+def instant_classes(labels: Labels) -> set[str]:
+    """Classes that are marked as instants. Elsewhere, a stray row of no length is a slip."""
+    actions = Segments.join(list(labels.truth.values()))
+    totals = Counter(actions.labels.tolist())
+    instants = Counter(actions.labels[actions.lengths == 0].tolist())
+    return {
+        name
+        for name, count in instants.items()
+        if count == totals[name]
+        or count >= max(FEWEST_INSTANTS, LEAST_INSTANT_SHARE * totals[name])
+    }
 
 
 def refuse_wrong_units(labels: Labels) -> None:
@@ -24,9 +41,11 @@ def refuse_wrong_units(labels: Labels) -> None:
             count and sum(outside) > max(2, 0.05 * total)
         ):
             remedy = (
-                "the times look like frames; divide them by the fps to give seconds"
+                "the times look like frames; give seconds, or call the columns start_frame and "
+                "end_frame"
                 if in_frames
-                else "check that the times are in seconds and that the fps is right"
+                else "check that the fps is right, and that the times are in seconds or name their "
+                "unit in the heading, as in start_ms"
             )
             raise UserError(
                 f"{labels.path}: {sum(outside)} of {total} actions start after their video ends, "
@@ -39,9 +58,12 @@ def cleaned(labels: Labels) -> Labels:
     """Measured labels in time order and inside their videos, with the changes counted in notes."""
     refuse_wrong_units(labels)
     notes, videos = labels.notes.copy(), []
+    marked_as_instants = list(instant_classes(labels))
     for video in labels.videos.values():
         actions, duration_s = video.actions.in_time_order(), video.timeline.duration_s
-        inside = actions.clipped(duration_s)
+        inside = replace(actions, bounds=actions.bounds.clip(0, duration_s))
+        is_instant = np.isin(actions.labels, marked_as_instants) & (actions.lengths == 0)
+        inside = inside[(inside.lengths > 0) | (is_instant & (inside.starts == actions.starts))]
         notes["actions skipped as empty or outside their video"] += len(actions) - len(inside)
         notes["starts clipped to zero"] += int(((actions.starts < 0) & (actions.ends > 0)).sum())
         overrun = to_frames(actions.ends, video.timeline.fps) > video.timeline.frames

@@ -1,18 +1,49 @@
 """Labels, whatever file they came from."""
 
+import contextlib
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pipeline.core.errors import UserError
-from pipeline.formats.names import video_name
+from pipeline.core.errors import UserError, raise_all
+from pipeline.formats.names import class_key, video_name
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import Timeline, to_frames
 
 MAX_FRAMES = 10**7
+IGNORE = "ignore"  # the class of spans that stay out of training and scoring
+
+
+class NotLabels(UserError):
+    """The file is something else, as opposed to a label file with a mistake in it."""
+
+
+class NoHeader(NotLabels):
+    """A table in which no row names the columns."""
+
+
+class Predictions(NotLabels):
+    """The file holds a model's scored rows."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path}: it holds a model's predictions, not labels; to use rows that you have "
+            "checked, save them as a CSV without the score column"
+        )
+
+
+@contextlib.contextmanager
+def noting(problems: list[str] | None) -> Iterator[None]:
+    """Add a user's mistake to `problems` and go on, so that all can be listed at once."""
+    try:
+        yield
+    except UserError as error:
+        if problems is None:
+            raise
+        problems.append(str(error))
 
 
 def number(value: Any, what: str) -> float:
@@ -38,6 +69,10 @@ class Video:
     duration_s: float | None = None
     subset: str | None = None  # "train", "validation" or "test"
     model_made: bool = False  # a model placed these actions, so they prove nothing in validation
+    ignored: Segments = field(default_factory=Segments.of)  # neither action nor background
+    covered_s: float | None = None  # how far a file with a class for each frame goes
+    origin: str = ""  # the file that labels it, for messages
+    blank_row: str = ""  # where its first row with a class and no times is, for messages
 
     @property
     def classes(self) -> list[str]:
@@ -59,10 +94,14 @@ class Video:
 
 @dataclass(frozen=True)
 class Labels:
-    path: Path
+    path: Path  # the first of its files
     videos: dict[str, Video]
     class_ids: dict[str, int] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)  # what was clipped or skipped
+    remarks: list[str] = field(default_factory=list)  # how the files were understood
+    problems: list[str] = field(default_factory=list)  # rows that could not be read
+    files: tuple[Path, ...] = ()  # every file that it was read from
+    needs_subsets: bool = False  # its layout keeps the subsets in another file
 
     @property
     def truth(self) -> dict[str, Segments]:
@@ -79,30 +118,58 @@ class Labels:
     def having(self, videos: Iterable[Video]) -> "Labels":
         return replace(self, videos={video.name: video for video in videos})
 
+    def sound(self) -> "Labels":
+        raise_all([UserError(problem) for problem in self.problems])
+        return self
+
+
+class Row(NamedTuple):
+    """One action as a file gives it, in seconds."""
+
+    start: Any
+    end: Any
+    label: str
+    where: str = ""  # its line, for messages
+
+
+def _bounds(row: Row) -> tuple[float, float]:
+    start = number(row.start, f"{row.where}: the start")
+    end = number(row.end, f"{row.where}: the end")
+    if end < start:
+        raise UserError(
+            f"{row.where}: it ends at {end:g} s, before its start at {start:g} s; correct it"
+        )
+    return start, end
+
 
 def make_video(
-    where: str, url: object, rows: Iterable[tuple[Any, Any, str]], **facts: Any
+    origin: str,
+    url: object,
+    rows: Iterable[tuple[Any, ...]],
+    problems: list[str] | None = None,
+    **facts: Any,
 ) -> Video:
-    """A video from (start, end, class) rows. A row without times only says that a class occurs."""
+    """A video from (start, end, class) rows. A row without times only says that a class occurs.
+
+    Given a list of `problems`, a bad row goes there and the others are still read.
+    """
     name = video_name(url)
-    where = f"{where}: video {name}"
-    bounds, labels, tags = [], [], set()
-    for position, (start, end, label) in enumerate(rows, start=1):
-        if start is None and end is None:
-            if not label:
-                raise UserError(
-                    f"{where}: action {position} has no times and no class; complete it"
-                )
-            tags.add(label)
-            continue
-        start = number(start, f"{where}: the start of action {position}")
-        end = number(end, f"{where}: the end of action {position}")
-        if end < start:
-            raise UserError(
-                f"{where}: an action ends at {end:g} s, before its start at {start:g} s; correct it"
-            )
-        bounds.append((start, end))
-        labels.append(label)
+    where = f"{origin}: video {name}"
+    bounds, labels, ignored, tags = [], [], [], set()
+    for position, values in enumerate(rows, start=1):
+        row = Row(*values)
+        row = row._replace(where=row.where or f"{where}: action {position}")
+        with noting(problems):
+            if class_key(row.label) == IGNORE:
+                ignored.append(_bounds(row))
+            elif row.start is not None or row.end is not None:
+                bounds.append(_bounds(row))
+                labels.append(row.label)
+            elif row.label:
+                tags.add(row.label)
+                facts.setdefault("blank_row", row.where)
+            else:
+                raise UserError(f"{row.where} has no times and no class; complete it")
     for key in ("fps", "frames", "duration_s"):
         if facts.get(key) is not None:
             facts[key] = number(facts[key], f"{where}: its {key}")
@@ -113,4 +180,7 @@ def make_video(
                 )
     if facts.get("frames") is not None:
         facts["frames"] = math.ceil(facts["frames"])
-    return Video(name, Segments.of(bounds, labels=labels), tuple(sorted(tags)), **facts)
+    actions = Segments.of(bounds, labels=labels)
+    return Video(
+        name, actions, tuple(sorted(tags)), ignored=Segments.of(ignored), origin=origin, **facts
+    )

@@ -1,236 +1,153 @@
-"""Read a label file of any format."""
+"""Read one label file, telling its format by its content."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from pipeline.core.errors import UserError
-from pipeline.formats.files import read_bytes, read_json
-from pipeline.formats.labels.core import Labels, Video, make_video, number
-from pipeline.formats.names import clean_text, video_name
-from pipeline.formats.pickles import parse_npy
-from pipeline.formats.tables import read_table
-
-THUMOS_FPS = 25 / 16
-_VIDEO_HEADINGS = (
-    "video",
-    "videoid",
-    "videoname",
-    "videofile",
-    "filename",
-    "file",
-    "url",
-    "clip",
-    "视频",
-    "name",
-    "id",
+from pipeline.formats.files import read_json, read_text
+from pipeline.formats.labels import (
+    activitynet,
+    boris,
+    columns,
+    contest,
+    elan,
+    frame_classes,
+    label_studio,
+    spreadsheet,
+    thumos,
+    via,
 )
-_TOTALS = ("total", "totals", "grand total", "sum", "合计", "总计")
-_COLUMNS = {
-    "video": _VIDEO_HEADINGS,
-    "start": ("start", "starttime", "startid", "tstart", "begin", "from", "开始", "开始时间"),
-    "end": ("end", "endtime", "endid", "tend", "stop", "to", "结束", "结束时间"),
-    "label": (
-        "label",
-        "labelname",
-        "labels",
-        "class",
-        "action",
-        "stroke",
-        "category",
-        "标签",
-        "类别",
-    ),
-    "subset": ("subset", "split"),
-}
+from pipeline.formats.labels.context import Footage, Reading
+from pipeline.formats.labels.core import Labels, NoHeader, NotLabels, Predictions, Video
+from pipeline.formats.names import class_key
+from pipeline.formats.tables import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, Table, read_tables
+from pipeline.segments import Segments
+
+TABLE_SUFFIXES = TEXT_SUFFIXES + WORKBOOK_SUFFIXES
+LABEL_SUFFIXES = (".json", ".eaf", *TABLE_SUFFIXES)
+PREDICTION_HEADINGS = ["video", "start", "end", "label", "score"]
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value in (None, "") else [value]
+def _is_header(headings: list[str]) -> bool:
+    return any(form.is_header(headings) for form in (boris, via, label_studio, columns))
 
 
-def _subset(name: object, where: object) -> str | None:
-    if name in (None, ""):
-        return None
-    for prefix, subset in (("train", "train"), ("val", "validation"), ("test", "test")):
-        if clean_text(name).lower().startswith(prefix):
-            return subset
-    raise UserError(f"{where}: the subset '{name}' is unknown; use train, validation or test")
-
-
-def _contest(
-    path: Path, content: Any, class_ids: dict[str, int], notes: Counter[str]
-) -> Iterator[Video]:
-    for entry in content["gts"]:
-        rows = []
-        for action in entry["actions"] or []:
-            ids = [
-                round(number(i, f"{path}: a label id")) for i in _listed(action.get("label_ids"))
-            ]
-            names = [clean_text(name) for name in _listed(action.get("label_names")) or ids]
-            class_ids.update(zip(names, ids, strict=False))
-            start, end = action.get("start_id"), action.get("end_id")
-            if (
-                unknown := sorted({"start", "end", "segment"} & set(action))
-                if start is None
-                else []
-            ):
-                raise UserError(
-                    f"{path}: an action has '{unknown[0]}'; this schema's times are start_id and "
-                    "end_id"
-                )
-            if start is not None and len(names) > 1:
-                notes["actions with several classes, named by their first"] += 1
-                names = names[:1]
-            rows += [(start, end, name) for name in names or [""]]
-        fps = entry.get("fps", content.get("fps"))
-        yield make_video(
-            str(path),
-            entry["url"],
-            rows,
-            fps=fps,
-            frames=entry.get("total_frames"),
-            model_made=entry.get("model_made") is True,
-        )
-
-
-def _activitynet(path: Path, database: Any) -> Iterator[Video]:
-    subsets = {}
-    if (info := path.with_name("video_info_new.csv")).is_file():
-        rows = read_table(
-            info, {"video": _VIDEO_HEADINGS, "subset": ("subset",)}, ("video", "subset")
-        )
-        subsets = {row["video"]: row["subset"] for _, row in rows}
-    for name, entry in database.items():
-        actions = []
-        for action in entry["annotations"] or []:
-            start, end = action.get("segment") or (None, None)
-            label = action.get("label")
-            actions.append((start, end, "" if label is None else clean_text(label)))
-        duration_s = entry.get("duration", entry.get("duration_second"))
-        if entry.get("feature_frame") and entry.get("duration_frame"):
-            # BSN's features stop at the last whole snippet, a little before the video does.
-            values = (duration_s, entry["feature_frame"], entry["duration_frame"])
-            whole_s, covered, frames = (
-                number(value, f"{path}: a length of {name}") for value in values
-            )
-            duration_s = whole_s * covered / frames
-        subset = _subset(entry.get("subset", subsets.get(name)), path)
-        yield make_video(str(path), name, actions, duration_s=duration_s, subset=subset)
-
-
-def read_thumos_array(path: Path) -> list[Any]:
-    def decoded(value: Any) -> Any:
-        value = value.tolist() if hasattr(value, "tolist") else value
-        if isinstance(value, list):
-            return [decoded(item) for item in value]
-        return value.decode() if isinstance(value, bytes) else value
-
-    return list(decoded(parse_npy(read_bytes(path), path)))
-
-
-def _thumos_arrays(path: Path) -> Iterator[Video]:
-    files = ("videoname", "subset", "segments", "labels", "labels_all")
-    columns = [read_thumos_array(path.with_name(f"{name}.npy")) for name in files]
-    for name, subset, bounds, labels, tags in zip(*columns, strict=True):
-        rows = [(start, end, label) for (start, end), label in zip(bounds, labels, strict=True)]
-        rows += [(None, None, tag) for tag in tags]
-        yield make_video(str(path), name, rows, fps=THUMOS_FPS, subset=_subset(subset, path))
-
-
-def _seconds(text: str, decimal_comma: bool, what: str) -> float | None:
-    """Plain seconds, or a clock time such as 1:02.5."""
-    if not text:
-        return None
-    plain = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    plain = re.sub(r"\s*(s|secs?|秒)$|(?<=\d) (?=\d{3}\b)", "", plain)
-    if (decimal_comma and "." not in plain) or re.fullmatch(r"\d{1,3}(\.\d{3})+,\d+", plain):
-        plain = plain.replace(".", "").replace(",", ".")
-    elif re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+", plain):
-        plain = plain.replace(",", "")
-    elif "," in plain or (decimal_comma and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", plain)):
-        raise UserError(
-            f"{what} is '{text}', which may mean thousands or decimals; write it like 1234.5"
-        )
-    if re.fullmatch(r"(\d+:){1,2}\d+(\.\d*)?", plain):
-        return round(
-            sum(float(part) * 60**i for i, part in enumerate(reversed(plain.split(":")))), 9
-        )
-    return number(plain, what)
-
-
-def _csv(path: Path) -> Iterator[Video]:
-    rows = read_table(path, _COLUMNS, ("video",))
-    columns = set(rows[0][1]) if rows else set(_COLUMNS)
-    if len(columns & {"start", "end"}) == 1 or not columns & {"start", "label"}:
-        raise UserError(
-            f"{path}: expected the columns video, start, end and label, with times in seconds"
-        )
-    if (
-        rows
-        and rows[-1][1]["video"].lower().rstrip(":：") in _TOTALS
-        and not rows[-1][1].get("label")
-    ):
-        rows.pop()
-    if rows and not rows[0][1]["video"] and not re.search(r"\d", "".join(rows[0][1].values())):
-        rows.pop(0)  # units under the header
-    times = [row.get(key, "") for _, row in rows for key in ("start", "end")]
-    # 1,234 alone could be either; any other comma in the file settles it.
-    decimal_comma = any(re.search(r",(\d{1,2}|\d{4,})\D*$|^-?0,|:.*,", text) for text in times)
-    actions: dict[str, list[tuple[Any, Any, str]]] = defaultdict(list)
-    subsets: dict[str, str | None] = {}
-    for line, row in rows:
-        where = f"{path}: line {line}"
-        if not (name := video_name(row["video"])):
-            raise UserError(f"{where} names no video; fill in that cell")
-        start, end = (
-            _seconds(row.get(k, ""), decimal_comma, f"{where}: the {k}") for k in ("start", "end")
-        )
-        own = actions[name]  # a row with only a name is a video without actions
-        if start is not None or end is not None or row.get("label"):
-            own.append((start, end, row.get("label", "")))
-        subsets[name] = _subset(row.get("subset"), where) or subsets.get(name)
-    for name, own in actions.items():
-        yield make_video(str(path), name, own, subset=subsets[name])
-
-
-def read_labels(path: Path) -> Labels:
-    """The labels exactly as given: nothing is clipped, sorted or dropped."""
-    labels = Labels(path, {})
-    if path.suffix.lower() in (".csv", ".tsv", ".txt"):
-        videos = _csv(path)
-    elif path.suffix == ".npy":
-        videos = _thumos_arrays(path)
-    elif not isinstance(content := read_json(path), dict):
-        raise UserError(f"{path}: expected an object with 'gts' or 'database'; see docs/data.md")
-    elif "gts" in content:
-        videos = _contest(path, content, labels.class_ids, labels.notes)
-    else:
-        videos = _activitynet(path, content.get("database", content))
+def _holds_predictions(table: Table) -> bool:
+    """Our own columns, with scores from 0 to 1, unlike a judge's marks or a match's points."""
+    if not set(PREDICTION_HEADINGS) <= set(table.headings):
+        return False
+    scores = table.column(table.headings.index("score"))
     try:
-        for video in videos:
-            if labels.videos.setdefault(video.name, video) is not video:
+        values = [float(score.replace(",", ".")) for score in scores]
+    except ValueError:
+        return False
+    are_chances = all(0 <= value <= 1 for value in values)
+    return are_chances and (table.header == PREDICTION_HEADINGS or bool(set(values) - {0, 1}))
+
+
+def _from_tables(reading: Reading, scored: bool) -> Iterator[Video]:
+    path, tables = reading.path, read_tables(reading.path, _is_header)
+    if not tables:
+        lines = (
+            read_text(path).rstrip().splitlines() if path.suffix.lower() in TEXT_SUFFIXES else []
+        )
+        if frame_classes.recognises(lines):
+            return frame_classes.read(lines, reading)
+        raise NoHeader(
+            f"{path}: no header row was found; start with the columns video, start, end and label"
+        )
+    first = tables[0]
+    if boris.is_header(first.headings):
+        return boris.read([table for table in tables if boris.is_header(table.headings)], reading)
+    if via.is_header(first.headings):
+        return via.read_table(first, reading)
+    if label_studio.is_header(first.headings):
+        return label_studio.read(label_studio.tasks_of(first), reading)
+    if not scored and _holds_predictions(first):
+        raise Predictions(path)
+    return spreadsheet.read(tables, reading)
+
+
+def _from_json(reading: Reading) -> Iterator[Video]:
+    content = read_json(reading.path)
+    if label_studio.recognises(content):
+        return label_studio.read(content, reading)
+    if isinstance(content, dict):
+        if "gts" in content:
+            return contest.read(content, reading)
+        if activitynet.recognises(content):
+            return activitynet.read(content, reading)
+        if via.recognises(content):
+            return via.read_project(content, reading)
+        if "results" in content:
+            raise Predictions(reading.path)
+    raise NotLabels(
+        f"{reading.path}: expected an object with 'gts' or 'database', or an export of Label "
+        "Studio or VIA; see docs/data.md"
+    )
+
+
+def _videos(reading: Reading, scored: bool) -> Iterator[Video]:
+    suffix = reading.path.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        return _from_tables(reading, scored)
+    if suffix == ".npy":
+        return thumos.read(reading)
+    return elan.read(reading) if suffix == ".eaf" else _from_json(reading)
+
+
+def read_file(path: Path, footage: Footage, scored: bool = False) -> Labels:
+    """A file's labels, with bad rows in `problems`. `scored` admits a table of predictions."""
+    reading, videos = Reading(path, footage), dict[str, Video]()
+    try:
+        for video in _videos(reading, scored):
+            if videos.setdefault(video.name, video) is not video:
                 raise UserError(
                     f"{path}: the video id {video.name} is a duplicate; merge or rename its entries"
                 )
-    except (KeyError, TypeError, AttributeError, ValueError, ZeroDivisionError) as error:
+    except (LookupError, TypeError, AttributeError, ValueError, ZeroDivisionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UserError(
-            f"{path}: entry {len(labels.videos) + 1} is not in a known label schema ({cause}); "
-            "see docs/data.md"
+            f"{path}: entry {len(videos) + 1} is not in a known label schema ({cause}); see "
+            "docs/data.md"
         ) from error
-    if not labels.videos:
-        raise UserError(f"{path}: it lists no videos; check that it is the label file")
-    if all(video.subset != "train" for video in labels.videos.values()) and any(
-        video.subset == "test" for video in labels.videos.values()
-    ):  # THUMOS14 trains on the subset that it calls validation
-        renamed = (
-            replace(v, subset="train") if v.subset == "validation" else v
-            for v in labels.videos.values()
+    if not videos:
+        reading.labels.sound()
+        raise UserError(f"{path}: it labels no video; check that it is the right file")
+    labels = replace(reading.labels, notes=+reading.labels.notes)
+    return labels.having(_named_as_at_hand(videos, reading))
+
+
+def _named_as_at_hand(videos: dict[str, Video], reading: Reading) -> Iterator[Video]:
+    found = {name: reading.footage.find(name) or name for name in videos}
+    claims = Counter(found.values())
+    for name, video in videos.items():
+        yield replace(video, name=found[name]) if claims[found[name]] == 1 else video
+
+
+def with_one_spelling(labels: Labels) -> Labels:
+    """'Smash' and 'smash' become the commoner of the two, unless the file numbers them apart."""
+    tally = Counter(
+        chain.from_iterable((*v.actions.labels.tolist(), *v.tags) for v in labels.videos.values())
+    )
+    spellings = defaultdict(list)
+    for name, _ in tally.most_common():
+        spellings[class_key(name), labels.class_ids.get(name)].append(name)
+    chosen = {name: names[0] for names in spellings.values() for name in names}
+    if len(spellings) == len(chosen):
+        return labels
+    videos = [
+        replace(
+            video,
+            actions=Segments.of(
+                video.actions.bounds, labels=[chosen[name] for name in video.actions.labels]
+            ),
+            tags=tuple(sorted({chosen[tag] for tag in video.tags})),
         )
-        return labels.having(renamed)
-    return labels
+        for video in labels.videos.values()
+    ]
+    remarks = [f"the class '{a}' is read as '{b}'" for a, b in chosen.items() if a != b]
+    return replace(labels.having(videos), remarks=labels.remarks + remarks)

@@ -1,0 +1,107 @@
+"""The VGG Image Annotator's video labels: either of its CSV exports, or a saved project."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.core.errors import UserError
+from pipeline.formats.files import parse_json, read_text
+from pipeline.formats.labels.columns import suggests_class
+from pipeline.formats.labels.context import Reading
+from pipeline.formats.labels.core import Row, Video
+from pipeline.formats.names import clean_text, video_name
+from pipeline.formats.tables import TEXT_SUFFIXES, Table, plain_heading
+
+_UNSET = ("", "_DEFAULT", "default")
+
+
+@dataclass(frozen=True)
+class _Region:
+    where: str
+    file: str
+    times: list[Any]  # two for a span, one for a frame, none for the whole file
+    is_drawn: bool  # a shape on the picture
+    values: dict[str, Any]  # by attribute
+
+
+def is_header(headings: list[str]) -> bool:
+    return {"filelist", "metadata"} <= set(headings)
+
+
+def recognises(content: dict[str, Any]) -> bool:
+    return {"attribute", "file", "view", "metadata"} <= content.keys()
+
+
+def read_table(table: Table, reading: Reading) -> Iterator[Video]:
+    keys = (
+        "temporalsegmentstart",
+        "temporalsegmentend",
+        "temporalcoordinates",
+        "spatialcoordinates",
+    )
+    regions = []
+    for where, cells in table.rows(
+        **{key: table.place(key) for key in ("filelist", "metadata", *keys)}
+    ):
+        parsed = {key: parse_json(cell.encode(), where) for key, cell in cells.items() if cell}
+        start, end, times, shape = map(parsed.get, keys)
+        times = [start, end] if times is None else times
+        file, values = parsed["filelist"][0], parsed.get("metadata", {})
+        regions.append(_Region(where, file, times, bool(shape), values))
+    text = read_text(reading.path) if reading.path.suffix.lower() in TEXT_SUFFIXES else ""
+    comment = re.search(r"^# ATTRIBUTE = (\{.*\})", text, re.MULTILINE)
+    attributes = parse_json(comment[1].encode(), reading.path) if comment else {}
+    return _videos(regions, attributes, reading)
+
+
+def read_project(project: dict[str, Any], reading: Reading) -> Iterator[Video]:
+    regions = []
+    for key, own in project["metadata"].items():
+        file = project["file"][str(project["view"][str(own["vid"])]["fid_list"][0])]["fname"]
+        where = f"{reading.path}: entry {key}"
+        regions.append(_Region(where, file, own["z"], bool(own["xy"]), own["av"]))
+    return _videos(regions, project["attribute"], reading)
+
+
+def _class_attribute(regions: list[_Region], attributes: dict[str, Any], reading: Reading) -> str:
+    used = {
+        key: attributes.get(key, {}).get("aname", key)
+        for region in regions
+        for key, value in region.values.items()
+        if value not in _UNSET
+    }
+    likely = (
+        [key for key, name in used.items() if plain_heading(name) == "label"]
+        or [key for key, name in used.items() if suggests_class(plain_heading(name))]
+        or [key for key, name in used.items() if name == "TEMPORAL-SEGMENTS"]
+        or list(used)
+    )
+    if len(likely) > 1:
+        raise UserError(
+            f"{reading.path}: the attributes {' and '.join(used[key] for key in likely)} could "
+            "each hold the classes; in VIA, call the right one label, and export again"
+        )
+    if likely:
+        reading.remark(f"the classes are in the VIA attribute '{used[likely[0]]}'")
+    return likely[0] if likely else ""
+
+
+def _videos(
+    regions: list[_Region], attributes: dict[str, Any], reading: Reading
+) -> Iterator[Video]:
+    timed = [region for region in regions if region.times and not region.is_drawn]
+    if not timed:
+        raise UserError(f"{reading.path}: it has no temporal segments; add them on VIA's timeline")
+    reading.labels.notes["shapes and whole-file entries skipped"] += len(regions) - len(timed)
+    key = _class_attribute(timed, attributes, reading)
+    options = attributes.get(key, {}).get("options") or {}
+    rows = defaultdict(list)
+    for region in timed:
+        value = region.values.get(key, "")
+        label = "" if value in _UNSET else clean_text(options.get(str(value), value))
+        rows[video_name(region.file)].append(
+            Row(region.times[0], region.times[-1], label, region.where)
+        )
+    return reading.videos(rows)
