@@ -10,6 +10,7 @@ train:
   epochs: 9
   drop_after_steps: []
   epoch_factors: [1, 1, 1, 1, 1, 1, 1, 0.1]
-decode:
+decode: &decode
   limits: [0.5, 0.9]
   per_video: false
+checkpoint_decode: *decode

@@ -6,6 +6,7 @@ windows:
   test_stride: null
 network:
   tem: dual
-decode:
+decode: &decode
   overlap: diou
   per_video: false
+checkpoint_decode: *decode

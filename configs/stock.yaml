@@ -32,7 +32,7 @@ train:
   clip_norm: null
   feature_noise: 0
   stretch: 1
-decode:
+decode: &decode
   method: soft_nms
   overlap: iou
   per_window: true
@@ -41,3 +41,4 @@ decode:
   confidence: 3
   calibrated: false
   row_sharing: 0
+checkpoint_decode: *decode

@@ -1,4 +1,4 @@
-"""The Python API. The commands are thin wrappers around it."""
+"""The Python API."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline import stages
-from pipeline.bmn.settings import Settings
 from pipeline.core.errors import UserError
-from pipeline.families import load_classifier, load_model
+from pipeline.families import LOCALIZERS, family_for, load_classifier, load_model
 from pipeline.formats import files
+from pipeline.localizing.card import Prediction
 from pipeline.localizing.evaluation import Evaluation, evaluate
-from pipeline.localizing.prediction import Model, Prediction
-from pipeline.runs.folder import STAGES, open_run
+from pipeline.localizing.prediction import Model
+from pipeline.runs.paths import STAGES, RunPaths
 from pipeline.segments import Segments
 from pipeline.stages.extraction import extract
 from pipeline.two_stream.scoring import Accuracy, read_accuracies
+from pipeline.two_stream.settings import STEPS
+from pipeline.two_stream.steps import run_steps
 from pipeline.video.settings import Extract
 
 if TYPE_CHECKING:
@@ -44,8 +46,8 @@ __all__ = [
 class Result:
     folder: Path
     submission: Path
-    validation_auc: float
-    validation_interval: tuple[float, float]
+    validation_auc: float | None  # None if no held-out video has times
+    validation_interval: tuple[float, float] | None
 
 
 def run_stages(
@@ -54,13 +56,16 @@ def run_stages(
     folder: str | Path,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    family: str | None = None,
 ) -> None:
-    """Run some stages. `settings` are dotted changes to the recipe, as in {"train.epochs": 4}."""
-    with open_run(
-        Settings, Path(folder), None if data is None else Path(data), config, settings
-    ) as opened:
-        for name in names:
-            stages.execute(name, opened)
+    """Run some stages. `settings` are dotted changes to the recipe, as in {"train.epochs": 4}.
+
+    `family` is "bmn" or "weak". By default it is the one that the folder holds, or else "bmn".
+    """
+    if family is not None and family not in LOCALIZERS:
+        raise UserError(f"the family '{family}' is unknown; use {' or '.join(LOCALIZERS)}")
+    chosen = LOCALIZERS[family] if family else family_for(Path(folder))
+    stages.run_stages(chosen, names, data, folder, config, settings)
 
 
 def run(
@@ -68,13 +73,15 @@ def run(
     folder: str | Path,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    family: str | None = None,
 ) -> Result:
     """All seven stages, skipping those that are current."""
-    run_stages(STAGES, data, folder, config, settings)
-    metrics = files.read_json(Path(folder, "export", "validation", "metrics.json"))
-    return Result(
-        Path(folder), Path(folder, "submission.zip"), metrics["auc"], tuple(metrics["interval"])
-    )
+    run_stages(STAGES, data, folder, config, settings, family)
+    paths = RunPaths(Path(folder))
+    if not paths.validation.metrics.is_file():
+        return Result(paths.root, paths.submission_zip, None, None)
+    metrics = files.read_json(paths.validation.metrics)
+    return Result(paths.root, paths.submission_zip, metrics["auc"], tuple(metrics["interval"]))
 
 
 def train_classifier(
@@ -84,7 +91,5 @@ def train_classifier(
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Accuracy]:
     """Train the two-stream network. Returns each stream's and fusion's held-out accuracy."""
-    from pipeline.two_stream.steps import train
-
-    train(Path(data), Path(folder), config, settings)
-    return read_accuracies(Path(folder))
+    run_steps(STEPS, data, folder, config, settings)
+    return read_accuracies(RunPaths(Path(folder)))

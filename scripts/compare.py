@@ -9,8 +9,7 @@ from pathlib import Path
 from pipeline import api
 from pipeline.dataset import demo
 from pipeline.dataset.splits import group_videos, k_folds
-from pipeline.formats.label_files import read_labels
-from pipeline.formats.labels import write_labels
+from pipeline.formats.labels import read_labels, write_labels
 from pipeline.formats.submission import read_submission
 from pipeline.segments import Segments
 from pipeline.training.history import best_row, read_log

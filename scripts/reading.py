@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from pipeline import api
-from pipeline.bmn.model import ExportedBMN
 from pipeline.bmn.settings import Settings
 from pipeline.core import runtime
 from pipeline.dataset import demo
 from pipeline.dataset.collect import Collector
+from pipeline.dataset.store import Store
+from pipeline.families import load_extractor
 from pipeline.formats.features import read_features
-from pipeline.formats.label_files import read_labels
+from pipeline.formats.labels import read_labels
 from pipeline.formats.packed import Packed
-from pipeline.formats.store import Store
 from pipeline.segments import Array
 from pipeline.segments.recall import measure_recall
 from scripts.scale import TEST
@@ -40,7 +40,9 @@ def archive_rate(paths: list[Path], folder: Path) -> float:
         for path in paths:
             archive.add(path, path.name)
     started = time.perf_counter()
-    Collector(folder / "data", (), Store(folder / "run" / "features")).collect(Settings(), 25, None)
+    Collector(folder / "data", (), Store(folder / "run" / "features")).collect(
+        Settings(), 25, load_extractor
+    )
     return sum(path.stat().st_size for path in paths) / 1e6 / (time.perf_counter() - started)
 
 
@@ -54,7 +56,7 @@ def main() -> None:
         print(f".tar.gz: {archive_rate(paths[:3], Path(scratch)):.0f} MB of pickles a second")
 
     videos = {path.stem: read_features(path).values for path in paths}
-    exported = ExportedBMN(run / "export")
+    exported = api.load_model(run)
     truth = {
         n: a for n, a in read_labels(out / "pool" / demo.TEST_LABELS).truth.items() if n in videos
     }
@@ -62,9 +64,8 @@ def main() -> None:
         rows = {}
         for name, values in videos.items():
             packed = Packed.of(values, name)
-            rows[name] = exported.predict(
-                packed if kind is Packed else kind(values, packed.ranges), demo.FPS
-            )[0]
+            video = packed if kind is Packed else kind(values, packed.ranges)
+            rows[name] = exported.card.decode(exported.candidates(video, demo.FPS)).proposals
         print(
             f"{kind.__name__}: AUC "
             f"{measure_recall(truth, rows, 100, Settings().thresholds).auc:.2f}"

@@ -15,9 +15,8 @@ from pathlib import Path
 
 from pipeline import api
 from pipeline.dataset import demo
-from pipeline.formats.label_files import read_labels
-from pipeline.formats.labels import write_labels
-from pipeline.runs.folder import STAGES
+from pipeline.formats.labels import read_labels, write_labels
+from pipeline.runs.paths import STAGES
 
 TRAIN = "Features_competition_train"
 TEST = "Features_competition_test_A"

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline import api
 from pipeline.dataset.splits import group_videos, k_folds
 from pipeline.formats import files
 from pipeline.formats.features import read_features, write_features
-from pipeline.formats.label_files import read_labels
+from pipeline.formats.labels import read_labels
 from pipeline.segments import Segments
 from pipeline.segments.precision import mean_average_precision
 from pipeline.segments.timeline import to_seconds
 from pipeline.weak.settings import WeakSettings
-from pipeline.weak.steps import train
 from scripts.compare import SUBJECT
 
 CLIP_FRAMES, FPS = 300, 5
@@ -80,7 +80,7 @@ def whole_clip_map(labels: Path) -> float:
             guesses[name] = Segments.of(
                 [(0, duration_s)] * len(video.classes), labels=video.classes
             )
-    return float(mean_average_precision(truth, guesses, WeakSettings().thresholds).mean())
+    return float(mean_average_precision(truth, guesses, WeakSettings().map_thresholds).mean())
 
 
 def main() -> None:
@@ -100,7 +100,7 @@ def main() -> None:
         for seed in range(seeds):
             # Test-time switches reuse the full model's weights.
             run = folder / f"{MAIN[-1] if 'test_branches' in variant else variant}-{seed}"
-            train(labels.parent, run, "default", changes | {"seed": str(seed)})
+            api.run(labels.parent, run, "default", changes | {"seed": str(seed)}, "weak")
             scores.append(json.loads((run / "export/validation/metrics.json").read_text())["map"])
         listed = ", ".join(f"{score:.1f}" for score in scores)
         rows.append(f"| {variant} | {np.mean(scores):.1f} | {listed} |")

@@ -1,11 +1,14 @@
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 
 import numpy as np
 from hypothesis import strategies as st
 
+from pipeline import api
+from pipeline.commands import main
 from pipeline.segments import Segments
 
 FPS, WIDTH = 10, 6
@@ -43,13 +46,14 @@ def plain_iou(a, b):
     return shared / ((a[1] - a[0]) + (b[1] - b[0]) - shared)
 
 
-def easy_video(seed, frames=200):
+def easy_video(seed, frames=200, one_class=False):
     """Actions that light up their class's channel, and the label entry's rows for them."""
     rng = np.random.default_rng(seed)
     values, actions = rng.normal(0, 0.2, (frames, WIDTH)).astype(np.float32), []
     for slot in range(5, frames - 30, 40):
         start = slot + int(rng.integers(12))
         end, label = start + int(rng.integers(6, 14)), int(rng.integers(2))
+        label = seed % 2 if one_class else label
         values[start:end, [label, 2]] += 2
         names = {"label_ids": [label], "label_names": [("拉", "serve")[label]]}
         actions.append(names | {"start_id": start / FPS, "end_id": end / FPS})
@@ -68,7 +72,7 @@ def write_json(path, content):
     return path
 
 
-def write_data(folder, videos=8):
+def write_data(folder, videos=8, one_class=False):
     for part, label_file, seeds in (
         ("train", "label_cls14_train.json", range(videos)),
         ("test_A", "answers.json", range(100, 103)),
@@ -76,7 +80,7 @@ def write_data(folder, videos=8):
         entries = []
         for seed in seeds:
             name = f"比赛 {seed}_v1.2"
-            values, actions = easy_video(seed)
+            values, actions = easy_video(seed, one_class=one_class)
             write_pickle(folder / f"Features_competition_{part}" / f"{name}.pkl", values)
             entries.append(
                 {"url": f"{name}.mp4", "total_frames": len(values) + 3, "actions": actions}
@@ -136,3 +140,17 @@ def write_clips(folder, count=6):
                 path = folder / f"{colour_name} {direction_name}" / f"{number}.mp4"
                 write_video(path, moving_square(number, colour, direction))
     return folder
+
+
+def train_weak(data, folder, config=None, changes=None):
+    return api.run(data, folder, config, changes, "weak")
+
+
+def tal(*words, **settings):
+    """Run a command in this process, and return its exit status."""
+    return main([*map(str, words), *flags(settings)])
+
+
+def delete_downloads(data):
+    for folder in data.glob("Features_competition_*"):
+        shutil.rmtree(folder)

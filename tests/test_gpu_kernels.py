@@ -4,8 +4,7 @@ import paddle
 import pytest
 
 from pipeline import api
-from pipeline.weak.steps import train
-from tests.helpers import TINY, TINY_STREAMS, write_clips
+from tests.helpers import TINY, TINY_STREAMS, train_weak, write_clips
 
 
 @pytest.mark.skipif(
@@ -20,7 +19,7 @@ def test_every_operator_has_a_gpu_kernel(data, tmp_path):
         api.run(data, tmp_path / "default", "default", TINY | brief)
         for recipe in ("rank12", "stock"):
             api.run(data, tmp_path / recipe, recipe, TINY | brief | {"windows.durations": 16})
-        train(data, tmp_path / "weak", changes=brief)
+        train_weak(data, tmp_path / "weak", changes=brief)
         clips = write_clips(tmp_path / "clips", 2)
         short = TINY_STREAMS | {f"{name}.steps_per_epoch": 1 for name in ("spatial", "temporal")}
         for join in ("conv3d", "max", "bilinear"):

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.formats.label_files import read_labels
-from pipeline.weak.steps import train
-from tests.helpers import TINY
+from pipeline.formats.labels import read_labels
+from tests.helpers import TINY, train_weak
 
 pytestmark = pytest.mark.slow
 
@@ -60,7 +59,7 @@ def test_the_thumos14_recipe_in_both_layouts(shared, tmp_path):
     brief = {"epochs": 3, "steps_per_epoch": 8, "learning_rate": 0.0002}
     for data in (joint, apart):
         run = tmp_path / f"{data.name}-run"
-        train(data, run, "thumos14", {"train": brief, "device": TINY["device"]})
+        train_weak(data, run, "thumos14", {"train": brief, "device": TINY["device"]})
         found = json.loads((run / "export/validation/detections.json").read_text())["results"]
         assert len(found) >= 210
         assert json.loads((run / "export/validation/metrics.json").read_text())["map"] > 5

@@ -1,7 +1,6 @@
 """The training instances that stage 2 writes and stage 4 reads. Times are in frames."""
 
 import zlib
-from pathlib import Path
 
 import numpy as np
 
@@ -9,8 +8,8 @@ from pipeline.bmn import windows
 from pipeline.bmn.grid import Layout
 from pipeline.bmn.settings import Settings
 from pipeline.core.settings import Section
-from pipeline.formats import files
-from pipeline.formats.labels import Video
+from pipeline.formats.labels import Labels, Video
+from pipeline.localizing.family import Instances
 from pipeline.segments.timeline import to_frames
 
 
@@ -56,17 +55,25 @@ class VideoInstances(Section):
         )
 
 
-class Instances(Section):
+class BMNInstances(Instances):
     layout: Layout
     videos: dict[str, VideoInstances]
 
-    @staticmethod
-    def path(run: Path) -> Path:
-        return run / "instances" / "instances.json"
+    def summary(self, labelled: Labels) -> str:
+        fixed = sum(len(video.windows) for video in self.videos.values())
+        ranges = sum(len(own) for video in self.videos.values() for own in video.ranges.values())
+        too_long, too_short = windows.unreachable_shares(
+            self.layout, list(labelled.videos.values())
+        )
+        listed = f"{ranges} ranges to draw windows from" if ranges else f"{fixed} windows"
+        return (
+            f"{listed}\n  the grid is {self.layout}; {too_long:.1%} of actions are too long for "
+            f"it, and {too_short:.1%} too short"
+        )
 
-    @classmethod
-    def load(cls, run: Path) -> "Instances":
-        return cls(**files.load_json(cls.path(run), "instances"))
-
-    def save(self, run: Path) -> Path:
-        return files.store_json(self.path(run), "instances", self.model_dump(mode="json"))
+    def test_windows(self, settings: Settings, frames: int) -> tuple[tuple[float, ...], float]:
+        starts = windows.inference_starts(
+            self.layout, settings.windows.test_stride, frames
+        ).tolist()
+        padding = starts[-1] + self.layout.window * self.layout.step_frames(frames) - frames
+        return tuple(starts), round(padding, 6)

@@ -5,10 +5,11 @@ import paddle
 from paddle import nn
 from paddle.nn.functional import log_softmax, relu, sigmoid
 
-from pipeline.bmn.card import Blueprint
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.map_head import MapHead
 from pipeline.bmn.settings import Network
-from pipeline.engine.tensors import add_constant, add_normalization, full_precision
+from pipeline.engine.tensors import add_constant, full_precision
+from pipeline.localizing.task import add_normalization
 
 GROUPS = 4
 CELL_PRIOR_LOGIT = -8.0  # about one cell in 3,000 is an action
@@ -119,7 +120,7 @@ class DualBranchTEM(nn.Layer):
 class BMN(nn.Layer):
     """(B, steps, width) features to logits of boundaries, cells and classes."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: BMNBlueprint) -> None:
         super().__init__()
         width, grid, settings = blueprint.width, blueprint.grid, blueprint.network
         classes = len(blueprint.classes)
@@ -159,7 +160,7 @@ class BMN(nn.Layer):
         return start + end + classification + CELL_PRIOR_LOGIT
 
 
-def windows_at_once(blueprint: Blueprint) -> int:
+def windows_at_once(blueprint: BMNBlueprint) -> int:
     """As many windows as keep a CPU's activations near its cache, or a GPU busy."""
     grid, network = blueprint.grid, blueprint.network
     values = len(grid.cells) * network.match_hidden + grid.steps * blueprint.width

@@ -1,16 +1,11 @@
 """BMN's settings. The defaults here are the default recipe; configs/ holds what differs."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from pipeline.core.settings import Count, Listed, NonNegative, Section, Size
-from pipeline.dataset.settings import Localizing
-from pipeline.localizing.settings import Decode
-from pipeline.segments import Array
-from pipeline.segments.recall import tiou_thresholds
-from pipeline.training.settings import Optimizer
+from pipeline.core.settings import Listed, NonNegative, Section, Size
+from pipeline.localizing.settings import Decode, LocalizerSettings, LocalizerTrain
 
 
 class Windows(Section):
@@ -42,32 +37,20 @@ class Network(Section):
     classes: bool = True
 
 
-class Train(Optimizer):
-    steps_per_epoch: Count | None = None
+class Train(LocalizerTrain):
     feature_noise: NonNegative | None = None
     stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
-    initial_weights: Path | None = None
 
 
-class Settings(Localizing):
-    max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
-    max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
-    folds: Annotated[int, Field(ge=1, le=100)] = 1
-    refit: bool = False
-    onnx: bool = False
+class Settings(LocalizerSettings):
     windows: Windows = Windows()
     network: Network = Network()
     train: Train = Train()
-    decode: Decode = Decode()
-
-    @property
-    def thresholds(self) -> Array:
-        return tiou_thresholds(self.max_tiou)
+    # Apart from `decode`, so that trying another decoder never trains again.
+    checkpoint_decode: Decode = Decode()
 
     @model_validator(mode="after")
     def _consistent(self) -> "Settings":
-        if self.validation_share == 0:
-            raise ValueError("validation_share must be above 0; refit=true trains on every video")
         if self.windows.rule == "whole" and (self.windows.seamless or not self.windows.length):
             raise ValueError("windows.rule=whole needs a windows.length and windows.seamless=false")
         return self

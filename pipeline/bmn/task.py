@@ -3,29 +3,30 @@
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import paddle
 
-from pipeline.bmn.card import Blueprint
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.instances import VideoInstances
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
 from pipeline.bmn.paddlevideo import read_initial_weights
 from pipeline.bmn.sampling import Sampler, Window
+from pipeline.bmn.scanning import Scanner
 from pipeline.bmn.settings import Settings
 from pipeline.bmn.targets import Targets, make_targets
 from pipeline.core import runtime
 from pipeline.core.console import progress
-from pipeline.dataset.normalizer import Normalizer
-from pipeline.engine.tensors import run_eagerly, set_normalization, set_weights, weights_of
+from pipeline.engine.tensors import run_eagerly
 from pipeline.formats.labels import Video
 from pipeline.formats.packed import Packed
-from pipeline.localizing.candidates import Scanner
 from pipeline.localizing.decoding import Decoder, VideoDecoding
+from pipeline.localizing.task import LocalizerTask
 from pipeline.segments import Array
 from pipeline.segments.recall import measure_recall
-from pipeline.training.loop import Piece, Task
+from pipeline.training.loop import Piece
 
 NOISE_OFFSETS = 2**20
 
@@ -35,13 +36,14 @@ def sized_noise(width: int, actions: int) -> float:
     return min(0.1 * math.sqrt(width), 1.2) * min(math.sqrt(400 / actions), 1)
 
 
-class BMNTask(Task):
+class BMNTask(LocalizerTask):
     metric = "AUC"
+    class_weights = ("classifier.",)
 
     def __init__(
         self,
         settings: Settings,
-        blueprint: Blueprint,
+        blueprint: BMNBlueprint,
         training: Mapping[str, VideoInstances],
         validation: Mapping[str, Video],
         open_video: Callable[[str], Packed],
@@ -53,13 +55,7 @@ class BMNTask(Task):
 
         paddle.seed(settings.seed)
         self.model = BMN(blueprint)
-        set_normalization(
-            self.model, Normalizer.fit(map(open_video, training), settings.network.normalize)
-        )
-        if path := settings.train.initial_weights:
-            fitted = {name: getattr(self.model, name).numpy() for name in ("centre", "scale")}
-            set_weights(self.model, fitted | read_initial_weights(path), path)
-        self.normalizer = Normalizer.from_arrays(weights_of(self.model), settings.network.normalize)
+        self.fit_normalizer(map(open_video, training), settings.network.normalize)
 
         # Drawing fresh noise would take longer than the step, so windows take slices of one draw.
         size = self.grid.steps * blueprint.width + NOISE_OFFSETS
@@ -68,6 +64,9 @@ class BMNTask(Task):
         if self.noise_level is None:
             self.noise_level = sized_noise(blueprint.width, self.sampler.action_count)
         self.noise = noise * np.float32(self.noise_level)
+
+    def read_weights(self, path: Path) -> dict[str, Array]:
+        return read_initial_weights(path)
 
     def _features(self, window: Window) -> Array:
         video = self.open_video(window.video)
@@ -110,7 +109,7 @@ class BMNTask(Task):
             settings.windows.test_stride,
             windows_at_once(self.blueprint),
         )
-        decoder, proposals = Decoder(**settings.decode.model_dump()), {}
+        decoder, proposals = Decoder(**settings.checkpoint_decode.model_dump()), {}
         for name, video in progress(self.validation.items(), "validating"):
             candidates = scan(self.open_video(name), video.timeline.fps)
             proposals[name] = VideoDecoding(candidates, settings.thresholds).proposals(

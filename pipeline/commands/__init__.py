@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from pipeline.commands import (
     check,
+    clean,
     demo,
     ensemble,
     evaluate,
@@ -19,7 +20,19 @@ from pipeline.commands import (
 )
 from pipeline.core.errors import UserError
 
-COMMANDS = (stages, demo, predict, evaluate, check, ensemble, extract, report, weak, two_stream)
+COMMANDS = (
+    stages,
+    demo,
+    predict,
+    evaluate,
+    check,
+    ensemble,
+    extract,
+    report,
+    clean,
+    weak,
+    two_stream,
+)
 
 
 def build_parser() -> ArgumentParser:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.bmn.settings import Settings
 from pipeline.commands.options import Group, add_command, add_settings, changes
+from pipeline.families import DEFAULT
 from pipeline.formats.recipes import load_settings
 from pipeline.stages.check import check
 
@@ -16,6 +16,5 @@ def add(group: Group) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    check(
-        arguments.data, load_settings(Settings, arguments.config or "default", changes(arguments))
-    )
+    settings = load_settings(DEFAULT.settings, arguments.config or "default", changes(arguments))
+    check(DEFAULT, arguments.data, settings)

@@ -3,10 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline import api
 from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
 from pipeline.core.console import say
 from pipeline.dataset.demo import generate
+from pipeline.families import DEFAULT
+from pipeline.localizing.evaluation import evaluate
+from pipeline.runs.paths import STAGES, RunPaths
+from pipeline.stages import run_stages
 
 
 def add(group: Group) -> None:
@@ -16,8 +19,7 @@ def add(group: Group) -> None:
 
 def execute(arguments: Namespace) -> None:
     held_out = generate(arguments.data, train=70, test=20)
-    result = api.run(
-        arguments.data, run_folder(arguments), arguments.config or "default", changes(arguments)
-    )
-    scores = api.evaluate(held_out, result.submission)
+    folder, config = run_folder(arguments), arguments.config or "default"
+    run_stages(DEFAULT, STAGES, arguments.data, folder, config, changes(arguments))
+    scores = evaluate(held_out, RunPaths(folder).submission_zip)
     say(f"\nOn held-out generated matches (not a leaderboard score):\n{scores}")

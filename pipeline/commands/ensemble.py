@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pipeline.commands.options import Group, add_command
 from pipeline.core.console import say
+from pipeline.families import read_card
 from pipeline.formats.submission import write_submission
 from pipeline.localizing.ensemble import ensemble
 from pipeline.runs.outputs import check_output
@@ -18,6 +19,6 @@ def add(group: Group) -> None:
 
 def execute(arguments: Namespace) -> None:
     check_output(arguments.out, (), (".zip", ".json"))
-    results = ensemble(arguments.runs)
+    results = ensemble(arguments.runs, [read_card(run) for run in arguments.runs])
     written = write_submission(arguments.out, results)
     say(f"ensemble: {len(arguments.runs)} runs on {len(results)} videos, in {written}")

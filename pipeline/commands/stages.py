@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
-from pipeline import api
 from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
-from pipeline.runs.folder import STAGES
+from pipeline.families import family_for
+from pipeline.runs.paths import STAGES
+from pipeline.stages import run_stages
 
 SUMMARIES = {
     "run": "all seven stages, skipping those that are current",
@@ -25,6 +26,7 @@ def add(group: Group) -> None:
 
 def execute(arguments: Namespace) -> None:
     names = STAGES if arguments.command == "run" else [arguments.command]
-    api.run_stages(
-        names, arguments.data, run_folder(arguments), arguments.config, changes(arguments)
+    folder = run_folder(arguments)
+    run_stages(
+        family_for(folder), names, arguments.data, folder, arguments.config, changes(arguments)
     )

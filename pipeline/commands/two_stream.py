@@ -21,6 +21,8 @@ from pipeline.formats import folders
 from pipeline.formats.inputs import list_inputs
 from pipeline.formats.submission import write_classes
 from pipeline.runs.outputs import check_output
+from pipeline.two_stream.settings import STEPS
+from pipeline.two_stream.steps import run_steps
 
 RUN = "runs/two-stream"
 SUMMARIES = {
@@ -42,10 +44,9 @@ def add(group: Group) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from pipeline.two_stream.steps import train
-
-    last_step = "fusion" if arguments.step == "train" else arguments.step
-    train(arguments.data, run_folder(arguments), arguments.config, changes(arguments), last_step)
+    is_whole = arguments.step in ("train", "fusion")
+    names = STEPS if is_whole else STEPS[: STEPS.index(arguments.step) + 1]
+    run_steps(names, arguments.data, run_folder(arguments), arguments.config, changes(arguments))
 
 
 def predict(arguments: Namespace) -> None:

@@ -5,7 +5,13 @@ from pathlib import Path
 
 from pipeline.commands import predict
 from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
+from pipeline.core.console import say
+from pipeline.families import WEAK, load_model
+from pipeline.formats.labels import write_labels
 from pipeline.runs.outputs import check_output
+from pipeline.runs.paths import STAGES, RunPaths
+from pipeline.stages import run_stages
+from pipeline.weak.labelling import model_labels
 
 RUN = "runs/weak"
 
@@ -22,13 +28,14 @@ def add(group: Group) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    from pipeline.weak.steps import train
-
-    train(arguments.data, run_folder(arguments), arguments.config, changes(arguments))
+    folder = run_folder(arguments)
+    run_stages(WEAK, STAGES, arguments.data, folder, arguments.config, changes(arguments))
 
 
 def label(arguments: Namespace) -> None:
-    from pipeline.weak.labelling import write_model_labels
-
     check_output(arguments.out, (), (".json",))
-    write_model_labels(arguments.run, arguments.out)
+    labels = model_labels(RunPaths(arguments.run), load_model(arguments.run))
+    made = labels.having(video for video in labels.videos.values() if video.model_made)
+    written = write_labels(arguments.out, labels)
+    counts = f"{made.action_count} model-labelled actions in {len(made.videos)} videos"
+    say(f"weak: {counts}, in {written}")

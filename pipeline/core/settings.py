@@ -1,11 +1,14 @@
 """The base of all typed settings, and those that every model has."""
 
+import operator
 import re
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -24,6 +27,7 @@ def _absolute(value: Any) -> Any:
     return str(Path(value).resolve()) if local else value
 
 
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.resolve())]
 Listed = BeforeValidator(_as_list)
 Weights = Annotated[str | None, BeforeValidator(_absolute)]
 BackboneName = Literal["vggm", "vgg16", "resnet18", "resnet50", "resnet101", "resnet152"]
@@ -58,14 +62,14 @@ class Common(Section):
             raise ValueError(f"not a regular expression ({error})") from error
         return pattern
 
+    def starting_weights(self) -> list[Path]:
+        """The local weights that training starts from."""
+        return []
+
     def pick(self, keys: Sequence[str]) -> dict[str, Any]:
-        """The named settings, which may be dotted, as plain JSON values."""
-        picked = {}
-        for key in keys:
-            picked[key] = self.model_dump(mode="json")
-            for part in key.split("."):
-                picked[key] = picked[key][part]
-        return picked
+        """The named settings, which may be dotted, as plain values."""
+        values = self.model_dump()
+        return {key: reduce(operator.getitem, key.split("."), values) for key in keys}
 
 
 Kind = TypeVar("Kind", bound=Common)

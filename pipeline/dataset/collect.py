@@ -9,15 +9,15 @@ from pipeline.core import runtime
 from pipeline.core.console import progress
 from pipeline.core.errors import UserError
 from pipeline.core.parallel import prefetch
-from pipeline.dataset.index import Index
+from pipeline.dataset.cache import file_key, version_1_key
 from pipeline.dataset.settings import Localizing
+from pipeline.dataset.store import Held, Holding, Record, Store
 from pipeline.formats import archives, folders
 from pipeline.formats.features import Features, read_features
 from pipeline.formats.labels import video_name
 from pipeline.formats.model_card import CARD
 from pipeline.formats.packed import Packed
-from pipeline.formats.store import Record, Store, source_key
-from pipeline.video.settings import Extract
+from pipeline.video.settings import Extract, ExtractorLoader
 
 ARCHIVE_SHARE = 0.25  # packed bytes for each of an archive's; less than float32 ever needs
 
@@ -41,39 +41,68 @@ class Collector:
         self.problems: list[str] = []
         self._test_set: str | None = None
 
-    def collect(self, settings: Localizing, fps: float, before: Index | None) -> None:
+    def collect(self, settings: Localizing, fps: float, load_extractor: ExtractorLoader) -> None:
         paths = list(folders.walk(self.data))
         bundles = [path for path in paths if archives.is_archive(path)]
         loose = [path for path in paths if folders.is_features(path) and path not in bundles]
         videos = [path for path in paths if folders.is_video(path)]
-        parts = {self._part(path) for path in bundles + loose + videos}
-        kept = self._orphans(before, parts, settings.skip_missing)
-        parts |= {source.part for source in kept}
-        self._test_set = settings.test_set or ("B" if "B" in parts else None)
+        present = {self._part(path) for path in bundles + loose + videos}
+        self._test_set = settings.test_set or ("B" if "B" in present else None)
 
         self._add_files(loose)
         for path in bundles:
             self._add_archive(path)
-        for source in kept:  # wanted or not, since this may be the only copy
-            if source.name not in self.claimed and (record := self.store.find(source.key)):
-                self.claimed[source.name], self.found[source.name] = source, (source, record)
-        self._add_videos(videos, settings, fps)
+        # Features that came with a video are used in its place, also after they are deleted.
+        supplied = self.claimed.keys() | {
+            name
+            for name, held in self._holding().videos.items()
+            if not folders.is_video(Path(held.file))
+        }
+        unsupplied = [path for path in videos if video_name(path.name) not in supplied]
+        self._add_videos(unsupplied, settings, fps, load_extractor)
+        self._add_deleted(present | {source.part for source in self.claimed.values()})
 
-    def _orphans(self, before: Index | None, parts: set[str], skip_missing: bool) -> list[Source]:
-        """Packed videos whose files are gone: entrants delete their downloads to make room.
+    def _holding(self) -> Holding:
+        """What was packed earlier from this data folder, perhaps before it was renamed."""
+        root = self.data.resolve()
+        for holding in self.store.holdings:
+            if Path(holding.data).is_relative_to(root) or not Path(holding.data).exists():
+                labelled = holding.videos.keys() & set(self.labelled)
+                changed = [name for name in labelled if self._differs(name, holding.videos[name])]
+                if 2 * len(changed) < len(labelled):  # otherwise it was another data set
+                    return holding
+        return Holding(data=str(root), videos={})
 
-        One file missing from a test set that is still there was taken out on purpose.
+    def _differs(self, name: str, held: Held) -> bool:
+        if name not in self.found or self.found[name][0].key == held.key:
+            return False
+        record = self.store.find(held.key)
+        return record is not None and record.digest != self.found[name][1].digest
+
+    def _add_deleted(self, present: set[str]) -> None:
+        """Add the packed videos whose files are gone: entrants delete downloads to make room.
+
+        A video missing from a test set that is still there was taken out on purpose.
         """
-        orphans = []
-        for name, entry in before.videos.items() if before else ():
-            needed = entry.part not in parts or (name in self.labelled and not skip_missing)
-            if (
-                needed
-                and entry.file.is_relative_to(self.data.resolve())
-                and not entry.file.exists()
-            ):
-                orphans.append(Source(name, entry.part, entry.file, str(entry.file), entry.key))
-        return orphans
+        holding = self._holding()
+        kept = {
+            name: held
+            for name, held in holding.videos.items()
+            if name in self.labelled
+            or held.part == "train"
+            or held.part not in present
+            or not self._wants(name, held.part)
+        }
+        for name, held in kept.items():
+            is_needed = name not in self.claimed and self._wants(name, held.part)
+            if is_needed and (record := self.store.find(held.key)):
+                source = Source(name, held.part, Path(held.file), held.file, held.key)
+                self.claimed[name], self.found[name] = source, (source, record)
+        for name, (source, _) in self.found.items():
+            kept[name] = Held(key=source.key, part=source.part, file=str(source.file))
+        if not self.problems and self.found.keys() & set(self.labelled):
+            others = [other for other in self.store.holdings if other is not holding]
+            self.store.save_holdings([Holding(data=str(self.data.resolve()), videos=kept), *others])
 
     def _folder(self, path: Path) -> Path:
         """The folder under the data that a file lies in, or that an archive stands for."""
@@ -84,13 +113,17 @@ class Collector:
     def _part(self, path: Path) -> str:
         return folders.part_of(self._folder(path))
 
-    def _source(self, path: Path, member: str = "", method: object = None) -> Source:
+    def _source(self, path: Path, member: str = "", key: str | None = None) -> Source:
+        folders.require_readable_name(member)
         part = folders.part_of(self._folder(path) / str(PurePosixPath(member).parent).lstrip("/"))
         file = self.data.resolve() / path.relative_to(self.data)
         origin = f"{path}: {member}" if member else str(path)
-        return Source(
-            video_name(member or path.name), part, file, origin, source_key(path, member, method)
-        )
+        key = key or self._key(path, file_key(path, member), version_1_key(path, member, None))
+        return Source(video_name(member or path.name), part, file, origin, key)
+
+    def _key(self, path: Path, key: str, earlier_key: str) -> str:
+        """`key`, unless an earlier release packed the file, and it is untouched since."""
+        return earlier_key if self.store.is_newer(f"{earlier_key}.json", path) else key
 
     def _wants(self, name: str, part: str) -> bool:
         if part in ("A", "B"):
@@ -111,15 +144,13 @@ class Collector:
         return record is None
 
     def _pack(self, source: Source, load: Callable[[], Features], copies: float = 1) -> None:
-        """`copies` is how many videos of this size are still to be packed, this one included."""
         try:
             features = load()
             packed = Packed.of(features.values, source.origin)
         except UserError as error:
             self.problems.append(str(error))
             return
-        self.store.require_space(copies * (packed.codes.nbytes + packed.ranges.nbytes))
-        self.found[source.name] = source, self.store.add(source.key, packed, features)
+        self.found[source.name] = source, self.store.add(source.key, packed, features, copies)
 
     def _add_files(self, paths: list[Path]) -> None:
         sources = {path: self._source(path) for path in paths}
@@ -150,7 +181,8 @@ class Collector:
                 self._source(path, member)
             )
 
-        known, seen = self.store.listing(source_key(path)), []
+        key = self._key(path, file_key(path), version_1_key(path))
+        known, seen = self.store.listing(key), []
         todo = None if known is None else set(filter(unread, known))
         if todo == set():
             return
@@ -166,27 +198,34 @@ class Collector:
         except UserError as error:
             self.problems.append(str(error))
         else:
-            self.store.add_listing(source_key(path), seen)
+            self.store.add_listing(key, seen)
 
-    def _add_videos(self, paths: list[Path], settings: Localizing, fps: float) -> None:
-        """Extract the videos that have no features beside them."""
-        method = [settings.extract.model_dump(), _model_keys(settings.extract), float(fps)]
-        sources = {
-            p: self._source(p, method=method)
-            for p in paths
-            if video_name(p.name) not in self.claimed
-        }
+    def _add_videos(
+        self, paths: list[Path], settings: Localizing, fps: float, load_extractor: ExtractorLoader
+    ) -> None:
+        extract, model_files = settings.extract, _model_files(settings.extract)
+        design = extract.model_dump(exclude={"model"} | ({"weights"} if model_files else set()))
+        method = self.store.content_key(model_files, design, float(fps))
+        earlier_method = [extract.model_dump(), list(map(version_1_key, model_files)), float(fps)]
+        sources = {}
+        for path in paths:
+            if self._wants(video_name(path.name), self._part(path)):
+                # Extraction is slow, so a video that was only moved or copied is not done again.
+                key = self.store.content_key([path], method)
+                key = self._key(path, key, version_1_key(path, "", earlier_method))
+                sources[path] = self._source(path, key=key)
+        self.store.save_digests()
         if unread := [path for path, source in sources.items() if self._needs_reading(source)]:
             runtime.start(settings.device)
-            from pipeline.families import load_extractor
-
-            extractor = load_extractor(settings.extract)
+            extractor = load_extractor(extract)
             for path in progress(unread, "extracting"):
                 self._pack(sources[path], partial(extractor.features, path, fps))
 
 
-def _model_keys(settings: Extract) -> list[str]:
-    """Keys of the local files that an extractor is made from, so that new weights count."""
-    beside = (".pdiparams", f"/{CARD}", f"/export/{CARD}")
-    paths = [settings.weights, settings.model, *(f"{settings.model}{end}" for end in beside)]
-    return [source_key(Path(path)) for path in paths if path and Path(path).is_file()]
+def _model_files(settings: Extract) -> list[Path]:
+    """The local files that an extractor is made from, so that new weights count."""
+    named = [settings.weights, settings.model]
+    beside = [f"{settings.model}{end}" for end in (".pdiparams", f"/{CARD}", f"/export/{CARD}")]
+    if settings.model and settings.model.is_file():  # the program, whose weights lie beside it
+        beside.append(str(settings.model.with_suffix(".pdiparams")))
+    return [Path(path) for path in [*named, *beside] if path and Path(path).is_file()]

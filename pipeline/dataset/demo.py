@@ -6,6 +6,7 @@ a frame or two from what the features show.
 """
 
 import pickle
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.core.console import progress
-from pipeline.formats import files
+from pipeline.core.errors import UserError
+from pipeline.formats import files, folders
 from pipeline.formats.features import CONTEST_KEY
 from pipeline.formats.labels import Labels, Video, write_labels
 from pipeline.segments import Array, Segments
@@ -41,7 +43,8 @@ LATENT, PHASES = 48, 4
 LIKENESS = 0.85  # of the far player's motion to the near player's
 NOISE = 2.5
 JITTER_FRAMES = 2.0
-TEST_LABELS = "held_out_labels.json"
+TRAIN_LABELS = "label_cls14_train.json"
+TEST_LABELS = folders.DEMO_LABELS
 
 _world = np.random.default_rng(2022)
 _NEAR = _world.standard_normal((PHASES, LATENT)) / np.sqrt(LATENT) * 2
@@ -131,8 +134,16 @@ def generate_match(name: str, frames: int, width: int) -> tuple[Video, Array]:
 
 def generate(folder: Path, train: int, test: int, frames: int = 9000, width: int = 128) -> Path:
     """Write a data folder, keeping what is already there. Returns the test set's labels."""
+    ours = re.compile(rf"generated_\w+\.pkl|{TRAIN_LABELS}|{TEST_LABELS}")
+    present = list(folders.walk(folder)) if folder.is_dir() else []
+    is_begun = any(path.name.startswith("generated_") for path in present)
+    if foreign := [path for path in present if not (is_begun and ours.fullmatch(path.name))]:
+        raise UserError(
+            f"{folder}: it holds {foreign[0].name}, and generated matches must not mix with your "
+            "data; give the demo an empty folder"
+        )
     for part, count, label_file in (
-        ("train", train, "label_cls14_train.json"),
+        ("train", train, TRAIN_LABELS),
         ("test_A", test, TEST_LABELS),
     ):
         if (folder / label_file).is_file():

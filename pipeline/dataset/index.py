@@ -1,19 +1,20 @@
 """The index of a run's packed features."""
 
+from collections.abc import Iterable
 from pathlib import Path
+
+from pydantic import PrivateAttr
 
 from pipeline.core.settings import Section
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
 from pipeline.segments.timeline import Timeline
 
-FOLDER = "features"
-
 
 class Entry(Section):
     key: str
     part: str
-    file: Path  # where it came from
+    file: str  # where it came from
     digest: str
     frames: int
     fps: float
@@ -34,19 +35,23 @@ class Index(Section):
     test_videos: tuple[str, ...]
     videos: dict[str, Entry]
 
+    _folder: Path = PrivateAttr()  # of a loaded index
+
     @staticmethod
-    def path(run: Path) -> Path:
-        return run / FOLDER / "index.json"
+    def path(folder: Path) -> Path:
+        return folder / "index.json"
 
     @classmethod
-    def load(cls, run: Path) -> "Index":
-        return cls(**files.load_json(cls.path(run), "features"))
+    def load(cls, folder: Path) -> "Index":
+        index = cls(**files.load_json(cls.path(folder), "features"))
+        index._folder = folder
+        return index
 
-    def save(self, run: Path) -> Path:
-        return files.store_json(self.path(run), "features", self.model_dump(mode="json"))
+    def save(self, folder: Path) -> Path:
+        return files.store_json(self.path(folder), "features", self.model_dump())
 
-    def open(self, run: Path, video: str) -> Packed:
-        return Packed.open(run / FOLDER / self.videos[video].key)
+    def open(self, video: str) -> Packed:
+        return Packed.open(self._folder / self.videos[video].key)
 
-    def digests(self, videos: list[str]) -> list[tuple[str, str, float]]:
+    def digests(self, videos: Iterable[str]) -> list[tuple[str, str, float]]:
         return [(name, self.videos[name].digest, self.videos[name].fps) for name in videos]

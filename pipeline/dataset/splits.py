@@ -3,14 +3,17 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from pipeline.core.errors import UserError
 
 
-def group_videos(names: Sequence[str], pattern: str | None) -> list[list[str]]:
-    """Videos whose names give the same match (or the same captures) belong together."""
-    groups = defaultdict(list)
+def group_videos(
+    names: Sequence[str], pattern: str | None, contents: Mapping[str, str] | None = None
+) -> list[list[str]]:
+    """Videos belong together if their names give the same match (or the same captures), or if
+    `contents` shows them to be copies of one another."""
+    groups: dict[object, list[str]] = defaultdict(list)
     for name in names:
         match = re.search(pattern or ".*", name)
         if match is None:
@@ -18,7 +21,27 @@ def group_videos(names: Sequence[str], pattern: str | None) -> list[list[str]]:
                 f"group_pattern '{pattern}' does not match the video {name}; correct the pattern"
             )
         groups[match.groups() or match[0]].append(name)
-    return list(groups.values())
+    content = {name: (contents or {}).get(name, name) for name in names}
+    if len(set(content.values())) == len(content):
+        return list(groups.values())
+
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and seldom needed
+
+    linked, merged = DisjointSet(content.values()), defaultdict[str, list[str]](list)
+    for first, *others in groups.values():
+        for name in others:
+            linked.merge(content[first], content[name])
+    for group in groups.values():
+        merged[linked[content[group[0]]]] += group
+    return list(merged.values())
+
+
+def without_copies(
+    names: Iterable[str], of: Iterable[str], contents: Mapping[str, str]
+) -> list[str]:
+    """The `names` that are neither among `of` nor a copy of one of those."""
+    apart = {contents.get(name, name) for name in of}
+    return [name for name in names if contents.get(name, name) not in apart]
 
 
 def first_share(groups: list[list[str]], share: float, counts: Callable[[str], bool]) -> list[str]:

@@ -9,15 +9,20 @@ from pathlib import Path
 
 from pipeline.core.errors import UserError
 from pipeline.dataset.collect import Collector, Source
-from pipeline.dataset.index import FOLDER, Entry, Index
+from pipeline.dataset.index import Entry, Index
 from pipeline.dataset.settings import Localizing
+from pipeline.dataset.store import Record, Store
 from pipeline.formats.labels import Labels, Video, for_training, labels_in
-from pipeline.formats.store import Record, Store
 from pipeline.segments import Segments
 from pipeline.segments.timeline import to_frames
+from pipeline.video.settings import ExtractorLoader
 
 VIDEO_FPS = 25.0
 Found = dict[str, tuple[Source, Record]]
+
+
+class NoFeaturesError(UserError):
+    """No labelled video has features. The first two stages can do without them."""
 
 
 def load_labels(data: Path, settings: Localizing) -> Labels:
@@ -37,7 +42,7 @@ class Survey:
     labels: Labels  # those with features, all measured
     index: Index
     problems: list[str]
-    store: Store
+    contents: dict[str, str]  # equal for copies of a video; blank videos are left out
 
     def sound(self) -> "Survey":
         if self.problems:
@@ -135,19 +140,18 @@ def _noting(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
-def survey(data: Path, labels: Labels, settings: Localizing, run: Path | None) -> Survey:
-    """Check every wanted video, packing it into `run` if there is one."""
-    before = Index.load(run) if run is not None and Index.path(run).is_file() else None
-    collector = Collector(data, labels.videos, Store(None if run is None else run / FOLDER))
-    collector.collect(settings, settings.fps or _common_fps(labels) or VIDEO_FPS, before)
+def survey(
+    data: Path, labels: Labels, settings: Localizing, store: Store, load_extractor: ExtractorLoader
+) -> Survey:
+    """Check every wanted video, and pack it into the store."""
+    collector = Collector(data, labels.videos, store)
+    collector.collect(settings, settings.fps or _common_fps(labels) or VIDEO_FPS, load_extractor)
     found, problems = collector.found, collector.problems
+    labels_alone = not (problems or collector.claimed.keys() & labels.videos.keys())
     measured = _measure_labelled(labels, collector, settings.skip_missing)
     if not measured.videos:
-        raise UserError(
-            problems[0]
-            if problems
-            else f"{data}: no labelled video has features here; check the folder"
-        )
+        nothing = f"{data}: no labelled video has features here; check the folder"
+        raise (NoFeaturesError if labels_alone else UserError)(problems[0] if problems else nothing)
 
     kinds = Counter((found[name][1].width, found[name][1].extractor) for name in measured.videos)
     (width, extractor), fps = kinds.most_common(1)[0][0], _common_fps(measured)
@@ -165,7 +169,7 @@ def survey(data: Path, labels: Labels, settings: Localizing, run: Path | None) -
         entries[name] = Entry(
             key=record.key,
             part=source.part,
-            file=source.file,
+            file=str(source.file),
             digest=record.digest,
             frames=record.frames,
             fps=video.timeline.fps,
@@ -188,4 +192,5 @@ def survey(data: Path, labels: Labels, settings: Localizing, run: Path | None) -
         test_videos=testing,
         videos=entries,
     )
-    return Survey(measured, index, problems, collector.store)
+    contents = {name: record.digest for name, (_, record) in found.items() if not record.is_blank}
+    return Survey(measured, index, problems, contents)

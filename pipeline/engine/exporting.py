@@ -16,13 +16,19 @@ from paddle import inference, nn
 from pipeline.core import runtime
 from pipeline.core.errors import UserError, import_extra
 from pipeline.engine.tensors import run_eagerly, set_weights
-from pipeline.formats.files import atomic_path, load_arrays, read_json, store_arrays
+from pipeline.formats.files import (
+    atomic_path,
+    file_fingerprint,
+    load_arrays,
+    read_json,
+    store_arrays,
+)
+from pipeline.formats.weights import WEIGHTS
 from pipeline.segments import Array
 
 Forward = Callable[..., list[Array]]
 Inputs = Sequence[Array]
 Shape = Sequence[int | None]
-WEIGHTS = "weights.npz"
 PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot share programs
 # These fusions lose track of shapes, and Paddle then rejects its own program.
 SHAPE_BREAKING_PASSES = ("operator_reshape_onednn_fuse_pass", "operator_unsqueeze_onednn_fuse_pass")
@@ -159,16 +165,28 @@ class Exportable:
         for name, forward in exports.items():
             for values, outputs in zip(probes, expected, strict=True):
                 check_outputs(name, forward(*values), outputs)
-        store_arrays(folder / WEIGHTS, "weights", weights)
+        digests = {
+            path.relative_to(folder).as_posix(): file_fingerprint(path)
+            for path in prefix.parent.iterdir()
+        }
+        store_arrays(folder / WEIGHTS, "weights", weights, programs=digests)
 
     def open(self, folder: Path) -> tuple[Predictor, dict[str, Array]]:
-        """The program in `folder`, remade if another Paddle exported it, and its weights."""
-        weights, _ = load_arrays(folder / WEIGHTS, "weights")
-        if (folder / PROGRAM_FOLDER).is_dir():
+        """The program in `folder`, and its weights."""
+        weights, header = load_arrays(folder / WEIGHTS, "weights")
+        # Paddle can crash on a damaged program, so it gets only one that is known to be whole.
+        digests = {
+            folder / name: digest
+            for name, digest in header.get("programs", {}).items()
+            if name.startswith(f"{PROGRAM_FOLDER}/")
+        }
+        if digests and (folder / PROGRAM_FOLDER).is_dir():
+            for path, digest in digests.items():
+                if file_fingerprint(path) != digest:
+                    raise UserError(f"{path}: it is truncated or damaged; copy or export it again")
             return Predictor(folder / PROGRAM_FOLDER / "model", self.onednn), weights
-        # An export is an input, and may be read-only.
+        # Another Paddle or an earlier release exported it. It is remade aside, as it is an input.
         with tempfile.TemporaryDirectory() as scratch:
-            prefix = save_program(
-                self._loaded(weights, folder), self.shapes, Path(scratch) / PROGRAM_FOLDER
-            )
+            model = self._loaded(weights, folder)
+            prefix = save_program(model, self.shapes, Path(scratch) / PROGRAM_FOLDER)
             return Predictor(prefix, self.onednn), weights

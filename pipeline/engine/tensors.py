@@ -8,7 +8,6 @@ import paddle
 from paddle import nn
 
 from pipeline.core.errors import UserError
-from pipeline.dataset.normalizer import Normalizer
 from pipeline.segments import Array
 
 
@@ -16,17 +15,6 @@ def add_constant(layer: nn.Layer, name: str, values: Array) -> None:
     """Attach a tensor that is exported with the layer, but neither trained nor checkpointed."""
     values = np.ascontiguousarray(values, np.float32 if values.dtype.kind == "f" else np.int64)
     layer.register_buffer(name, paddle.to_tensor(values), persistable=False)
-
-
-def add_normalization(model: nn.Layer, width: int) -> None:
-    """Room in the checkpoints for a `Normalizer`, which acts as features are unpacked."""
-    model.register_buffer("centre", paddle.zeros([width]))
-    model.register_buffer("scale", paddle.ones([width]))
-
-
-def set_normalization(model: nn.Layer, normalizer: Normalizer) -> None:
-    model.centre.set_value(normalizer.centre)
-    model.scale.set_value(normalizer.scale)
 
 
 def normal_parameter(layer: nn.Layer, shape: list[int], fan_in: int) -> paddle.Tensor:

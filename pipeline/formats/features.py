@@ -29,6 +29,7 @@ class Features:
     values: Array  # (frames, width)
     fps: float | None = None
     extractor: str | None = None
+    source: str | None = None  # a digest of the video that `tal extract` made them from
 
 
 def _parse_npz(content: bytes, name: str) -> dict[str, Any]:
@@ -86,8 +87,9 @@ def as_features(stored: Any, name: str) -> Features:
         )
     if fps is not None and not 0 < fps < np.inf:
         raise UserError(f"{name}: its fps is {fps}; store a positive rate, or none")
-    extractor = fields.get("extractor")
-    return Features(values, fps, None if extractor is None else str(extractor))
+    extractor, source = fields.get("extractor"), fields.get("source")
+    source = source if isinstance(source, str) else None
+    return Features(values, fps, None if extractor is None else str(extractor), source)
 
 
 def parse_features(content: bytes, name: str) -> Features:
@@ -101,7 +103,9 @@ def read_features(path: Path) -> Features:
     return parse_features(read_bytes(path, MAX_FEATURE_BYTES), str(path))
 
 
-def write_features(path: Path, batches: Iterable[Array], fps: float, extractor: str) -> int:
+def write_features(
+    path: Path, batches: Iterable[Array], fps: float, extractor: str, source: str | None = None
+) -> int:
     """Write a contest-style .pkl from (frames, width) batches, in flat memory. Returns frames."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=path.parent) as spool:
@@ -119,6 +123,6 @@ def write_features(path: Path, batches: Iterable[Array], fps: float, extractor: 
                 else:
                     file.write(part)
 
-            content = {CONTEST_KEY: values, "fps": fps, "extractor": extractor}
+            content = {CONTEST_KEY: values, "fps": fps, "extractor": extractor, "source": source}
             pickle.dump(content, SimpleNamespace(write=write), protocol=5)
     return len(values)

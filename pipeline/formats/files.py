@@ -6,26 +6,18 @@ import json
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from pipeline.core.errors import UserError
+from pipeline.formats.versions import marked, unmarked
 from pipeline.segments import Array
 
-FORMAT_VERSIONS = {
-    "candidates": 1,
-    "checkpoint": 1,
-    "config": 1,
-    "export": 1,
-    "features": 1,
-    "flow": 1,
-    "instances": 1,
-    "stamp": 1,
-    "weights": 1,
-}
 MAX_TEXT_BYTES = 2**30
 
 
@@ -53,7 +45,8 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> Path:
     with atomic_file(path) as file:
-        file.write(text.encode(encoding))
+        # A path that is not UTF-8 becomes an escape, which JSON reads back as the same path.
+        file.write(text.encode(encoding, "backslashreplace"))
     return path
 
 
@@ -69,9 +62,13 @@ def refuse_oversize(name: object, size: int, limit: int) -> None:
         )
 
 
-def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+def _require_file(path: Path) -> None:
     if not path.is_file():
         raise UserError(f"{path}: there is no such file; check the path")
+
+
+def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
+    _require_file(path)
     refuse_oversize(path, path.stat().st_size, limit)
     return path.read_bytes()
 
@@ -106,30 +103,25 @@ def read_json(path: Path) -> Any:
     return parse_json(read_bytes(path), path)
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return vars(value) if is_dataclass(value) or isinstance(value, BaseModel) else str(value)
+
+
 def fingerprint(content: Any) -> str:
-    """A short digest of bytes, or of anything that JSON can hold."""
-    if not isinstance(content, bytes):
-        content = json.dumps(content, sort_keys=True, default=str).encode()
-    return hashlib.sha256(content).hexdigest()[:20]
+    """A short digest of plain values, arrays, dataclasses and settings."""
+    text = json.dumps(content, sort_keys=True, default=_plain)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
 def file_fingerprint(path: Path) -> str:
-    return fingerprint(read_bytes(path, limit=2**33))
-
-
-def marked(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
-    return {"format": f"{kind}/{FORMAT_VERSIONS[kind]}", **content}
-
-
-def unmarked(kind: str, content: Any, path: Path) -> dict[str, Any]:
-    """`content` without its version mark, which must be one that this release reads."""
-    found = content.get("format") if isinstance(content, dict) else None
-    if found != marked(kind, {})["format"]:
-        raise UserError(
-            f"{path}: its format is {found}, but this release reads {marked(kind, {})['format']}; "
-            "check the path, or upgrade paddle-tal"
-        )
-    return {key: value for key, value in content.items() if key != "format"}
+    _require_file(path)
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()[:20]
 
 
 def store_json(path: Path, kind: str, content: Mapping[str, Any]) -> Path:
@@ -149,6 +141,7 @@ def store_arrays(path: Path, kind: str, arrays: Mapping[str, Array], **header: A
 
 def load_arrays(path: Path, kind: str) -> tuple[dict[str, Array], dict[str, Any]]:
     """The arrays and the header that `store_arrays` wrote."""
+    _require_file(path)
     try:
         with path.open("rb") as file:
             arrays = dict(np.load(file))

@@ -27,6 +27,7 @@ def list_inputs(paths: Iterable[Path], *kinds: Callable[[Path], bool]) -> dict[s
                 f"{path}: this folder holds no file that this command reads; check the path"
             )
         for file in found:
+            folders.require_readable_name(file.name)
             if not (first := inputs.setdefault(video_name(file.name), file)).samefile(file):
                 raise UserError(f"{file}: its id is a duplicate of {first}'s; rename one")
     return inputs

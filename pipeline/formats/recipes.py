@@ -1,6 +1,7 @@
 """Read settings from a named recipe or a YAML file, and save them with a run."""
 
 import difflib
+import json
 from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic import ValidationError
 from pipeline.core.errors import UserError
 from pipeline.core.settings import Common, Kind
 from pipeline.formats import files
+from pipeline.formats.versions import marked, unmarked
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -59,7 +61,7 @@ def _read_recipe(config: str | Path, family: str) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise UserError(f"{path}: expected lines of the form 'key: value'")
     if "format" in content:
-        content = files.unmarked("config", content, path)
+        content = unmarked("config", content, path)
     parent = content.pop("recipe", None)
     if parent is not None and (str(parent) not in named or named[parent] == path):
         raise UserError(f"{path}: 'recipe' must be one of {', '.join(named)}, not {parent}")
@@ -106,5 +108,5 @@ def load_settings(
 
 
 def save_settings(settings: Common, path: Path) -> Path:
-    content = files.marked("config", settings.model_dump(mode="json"))
+    content = marked("config", json.loads(json.dumps(settings.model_dump(), default=str)))
     return files.write_text(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True))

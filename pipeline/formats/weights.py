@@ -9,12 +9,13 @@ from pipeline.formats import files
 from pipeline.formats.pickles import parse_pickle
 from pipeline.segments import Array
 
+WEIGHTS = "weights.npz"  # of an export
 MAX_WEIGHT_BYTES = 4 * 2**30
 
 
 def read_weights(path: Path) -> dict[str, Array]:
     if path.suffix == ".npz":
-        return files.load_arrays(path, "weights" if path.name == "weights.npz" else "checkpoint")[0]
+        return files.load_arrays(path, "weights" if path.name == WEIGHTS else "checkpoint")[0]
     content = files.read_bytes(path, MAX_WEIGHT_BYTES)
     if path.suffix == ".safetensors":
         safetensors = import_extra("safetensors", "video")

@@ -5,36 +5,28 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.bmn.card import Card
-from pipeline.bmn.settings import Settings
 from pipeline.core.console import progress
 from pipeline.core.errors import UserError
-from pipeline.formats.recipes import load_settings
 from pipeline.localizing.cache import load_listing
 from pipeline.localizing.candidates import Candidates, average_duplicates
-from pipeline.localizing.decoding import MOST_BUDGETS, as_chances, score_mass, trimmed
-from pipeline.runs.folder import SETTINGS_FILE, STAGES, Run
+from pipeline.localizing.card import Card
+from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, as_chances, score_mass, trimmed
+from pipeline.runs.paths import STAGES, RunPaths
+from pipeline.runs.steps import require_finished
 from pipeline.segments import Segments
 from pipeline.segments.expected_recall import Hypotheses
 from pipeline.segments.recall import tiou_thresholds
 
 
-def _weighted(card: Card, path: Path) -> Segments:
-    video = card.decoding(Candidates.load(path))
-    return video.hypotheses.segments.rescored(video.weights(card.decoder))
-
-
-def ensemble(runs: Sequence[Path]) -> dict[str, Segments]:
+def ensemble(runs: Sequence[Path], cards: Sequence[Card]) -> dict[str, Segments]:
     """Pool the runs' hypotheses with equal total weight, and decode them for expected recall.
 
     The first run gives the budget and the thresholds.
     """
-    for run in runs:
-        if not (run / SETTINGS_FILE).is_file():
-            raise UserError(f"{run}: this is not a run folder; check the path")
-        Run(run, run, load_settings(Settings, run / SETTINGS_FILE)).require(STAGES[:-1])
-    cards = [Card.load(run / "export") for run in runs]
-    listings = [load_listing(run, "infer") for run in runs]
+    listings = []
+    for paths in map(RunPaths, runs):
+        require_finished(paths, STAGES[:-1], read=["infer"])
+        listings.append(load_listing(paths, paths.test))
     for run, listing in zip(runs, listings, strict=True):
         if differing := sorted(listing.keys() ^ listings[0].keys()):
             raise UserError(
@@ -43,12 +35,16 @@ def ensemble(runs: Sequence[Path]) -> dict[str, Segments]:
             )
 
     members = [
-        {name: _weighted(card, path) for name, path in progress(listing.items(), "weighing")}
+        {
+            name: card.hypotheses(Candidates.load(path))
+            for name, path in progress(listing.items(), "weighing")
+        }
         for card, listing in zip(cards, listings, strict=True)
     ]
     # Recipes score on different scales, so each run's weights are brought to one a video.
     scales = [
-        len(member) / sum(rows.scores.sum() for rows in member.values()) for member in members
+        len(member) / max(sum(rows.scores.sum() for rows in member.values()), 1e-30)
+        for member in members
     ]
     budget, thresholds, ranked = cards[0].max_proposals, tiou_thresholds(cards[0].max_tiou), {}
     for name in progress(listings[0], "decoding"):
@@ -62,7 +58,6 @@ def ensemble(runs: Sequence[Path]) -> dict[str, Segments]:
         hypotheses = Hypotheses(pool[firsts].rescored(weights), thresholds)
         ranked[name] = hypotheses.pick(hypotheses.segments.scores, MOST_BUDGETS * budget)
     mass = float(np.mean([score_mass(rows, budget) for rows in ranked.values()]))
-    decoder = cards[0].decoder.model_copy(
-        update={"method": "expected_recall", "typical_mass": mass}
-    )
+    sharing = getattr(cards[0].decoder, "row_sharing", Decoder().row_sharing)
+    decoder = Decoder(method="expected_recall", row_sharing=sharing, typical_mass=mass)
     return {name: as_chances(trimmed(rows, decoder, budget)) for name, rows in ranked.items()}

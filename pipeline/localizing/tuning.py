@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from pipeline.bmn.settings import Settings
 from pipeline.core.console import progress
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, VideoDecoding, score_mass, trimmed
+from pipeline.localizing.settings import LocalizerSettings
 from pipeline.segments import Segments
 from pipeline.segments.recall import measure_recall
 
@@ -17,7 +17,7 @@ FEWEST_VIDEOS = 8  # with fewer, a bootstrap cannot tell a lead from luck
 ROWS_AN_ACTION = 1.15
 
 
-def _rankers(settings: Settings) -> list[Decoder]:
+def _rankers(settings: LocalizerSettings) -> list[Decoder]:
     """The settings' own decoder first; under `auto`, its rivals too."""
     own = Decoder(**settings.decode.model_dump())
     if own.method != "auto":
@@ -32,7 +32,7 @@ def _rankers(settings: Settings) -> list[Decoder]:
 
 
 def choose_decoder(
-    settings: Settings, truth: Mapping[str, Segments], load: Callable[[str], Candidates]
+    settings: LocalizerSettings, truth: Mapping[str, Segments], load: Callable[[str], Candidates]
 ) -> Decoder:
     """A rival replaces the first decoder only if its lead is beyond the validation set's noise."""
     busiest_first = sorted(truth, key=lambda name: -len(truth[name]))

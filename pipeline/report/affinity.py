@@ -6,7 +6,6 @@ from pipeline.formats import files
 from pipeline.report.charts import Chart, chart, colour
 from pipeline.report.outcome import Outcome
 from pipeline.segments.timeline import to_seconds
-from pipeline.weak.settings import WeakCard
 
 CHANGE, BACKGROUND = "change between snippets (scaled)", "no action"
 
@@ -14,8 +13,8 @@ CHANGE, BACKGROUND = "change between snippets (scaled)", "no action"
 def affinity_charts(run: Outcome) -> list[Chart]:
     from sklearn.manifold import TSNE
 
-    blueprint = WeakCard.load(run.folder / "export").blueprint
-    arrays, header = files.load_arrays(run.folder / "export/validation/pictures.npz", "candidates")
+    blueprint = run.card.blueprint
+    arrays, header = files.load_arrays(run.paths.validation.pictures, "candidates")
     colours = {
         name: colour(i)
         for i, name in enumerate(sorted({*blueprint.classes, *run.labels.classes, ""}))
@@ -28,7 +27,8 @@ def affinity_charts(run: Outcome) -> list[Chart]:
             arrays[f"{position}/{key}"] for key in ("activations", "changes", "shown", "embedded")
         )
         times_s = to_seconds(
-            (np.arange(len(changes)) + 0.5) * blueprint.frames_per_snippet, video.timeline.fps
+            (np.arange(len(changes)) + 0.5) * blueprint.step_frames(video.timeline.frames),
+            video.timeline.fps,
         )
         # The first change is measured from zero, and would dwarf the others.
         lines = {CHANGE: (times_s[1:], changes[1:] / changes[1:].max(initial=1e-9))}

@@ -24,7 +24,9 @@ def _recall_charts(runs: Sequence[Outcome]) -> list[Chart]:
     curves = {
         run.name: (np.arange(1, POINTS + 1) * run.budget / POINTS, run.recall.curve) for run in runs
     }
-    by_threshold = {run.name: (run.thresholds, 100 * run.recalled.mean(axis=0)) for run in runs}
+    by_threshold = {
+        run.name: (run.recall_thresholds, 100 * run.recalled.mean(axis=0)) for run in runs
+    }
     return [
         chart("Average recall, % (AR@AN)", "proposals a video", curves),
         chart("Recall by threshold, %", "tIoU", by_threshold),
@@ -95,7 +97,11 @@ def localization_content(runs: Sequence[Outcome], out: Path) -> dict[str, Any]:
         "scored": scored,
         "recall_charts": _recall_charts(scored) if scored else [],
         "breakdowns": _breakdowns(scored) if scored else {},
-        "pictures": {run.name: affinity_charts(run) for run in runs if run.is_weak},
+        "pictures": {
+            run.name: affinity_charts(run)
+            for run in runs
+            if run.paths.validation.pictures.is_file()
+        },
         "mistakes": {
             run.name: [run.mistakes(missed)[:WORST] for missed in (True, False)] for run in scored
         },

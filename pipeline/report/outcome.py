@@ -6,19 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.bmn.settings import Settings
 from pipeline.core.errors import UserError
+from pipeline.families import DEFAULT, family_of
 from pipeline.formats import files, folders
-from pipeline.formats.label_files import read_labels
-from pipeline.formats.labels import Labels, video_name
+from pipeline.formats.labels import video_name
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission
-from pipeline.runs.folder import SETTINGS_FILE, origin_of
+from pipeline.runs.folder import origin_of
+from pipeline.runs.folds import folds_of, held_out_labels
+from pipeline.runs.paths import EXPORT_STAGES, RunPaths
+from pipeline.runs.steps import require_finished
 from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import iou
 from pipeline.segments.precision import average_precisions
 from pipeline.segments.recall import NEVER, Recall, measure_recall
-from pipeline.weak.settings import WeakSettings
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,27 @@ class Mistake:
 
 class Outcome:
     def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self.name, results = folder, name, folder / "export" / "validation"
-        if not (results / "detections.json").is_file():
-            raise UserError(
-                f"{folder}: it has no validation results to report; train and export it first"
-            )
-        self.is_weak = origin_of(folder)["family"] == "weak"
-        saved = folder / "export" / SETTINGS_FILE
-        settings = (
-            load_settings(WeakSettings, saved) if self.is_weak else load_settings(Settings, saved)
-        )
-        self.thresholds, self.budget = settings.thresholds, getattr(settings, "max_proposals", 100)
-        parts = [read_labels(path) for path in sorted(folder.glob("split/*/validation.json"))]
-        self.labels: Labels = parts[0].having(
-            video for part in parts for video in part.videos.values()
-        )
-        self.metrics = files.read_json(results / "metrics.json") if self.labels.action_count else {}
-        self.detections = read_submission(results / "detections.json")
-        self.proposals = (
-            self.detections if self.is_weak else read_submission(results / "proposals.json")
-        )
+        self.folder, self.name, self.paths = folder, name, RunPaths(folder)
+        require_finished(self.paths, EXPORT_STAGES, read=("split", "train", "export"))
+        results, family = self.paths.validation, family_of(folder) or DEFAULT
+        if not results.detections.is_file():
+            raise UserError(f"{folder}: it holds no video out, so it has no results to report")
+        self.card = family.card.load(self.paths.export)
+        settings = load_settings(family.settings, self.paths.export_settings)
+        self.thresholds, self.budget = settings.map_thresholds, settings.max_proposals
+        self.labels = held_out_labels(folds_of(self.paths, settings.folds))
+        self.metrics = files.read_json(results.metrics) if self.labels.action_count else {}
+        self.detections = read_submission(results.detections)
+        # Version 1 of the weak model wrote only detections.
+        has_proposals = results.proposals.is_file()
+        self.proposals = read_submission(results.proposals) if has_proposals else self.detections
         if self.detections.keys() != self.labels.videos.keys():
             raise UserError(f"{folder}: its split changed after its export; run it again first")
+        self.recall_thresholds = settings.thresholds
 
     @cached_property
     def footage(self) -> dict[str, Path]:
-        data = Path(origin_of(self.folder)["data"])
+        data = Path(origin_of(self.paths).get("data", self.folder))
         return {
             video_name(p.name): p
             for p in (folders.walk(data) if data.is_dir() else ())
@@ -67,7 +63,9 @@ class Outcome:
 
     @cached_property
     def recall(self) -> Recall:
-        return measure_recall(self.labels.truth, self.proposals, self.budget, self.thresholds)
+        return measure_recall(
+            self.labels.truth, self.proposals, self.budget, self.recall_thresholds
+        )
 
     @cached_property
     def actions(self) -> Segments:

@@ -2,26 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
 from pipeline.core.errors import UserError
+from pipeline.families import classifier_results, family_of
 from pipeline.formats.files import write_text
 from pipeline.report import charts
 from pipeline.report.localization import localization_content
 from pipeline.report.outcome import Outcome
-from pipeline.runs.folder import origin_of
+from pipeline.runs.paths import LOG, RunPaths
 from pipeline.training import history
-from pipeline.two_stream.scoring import MODELS, read_accuracies
-from pipeline.two_stream.settings import FAMILY, TwoStreamCard
 
 
 def _training_charts(runs: Mapping[str, Path]) -> list[charts.Chart]:
     logs = {
-        f"{name} " * (len(runs) > 1) + path.parent.name: history.read_log(path.parent)
+        f"{name} {path.parent.name}" if len(runs) > 1 else path.parent.name: history.read_log(
+            path.parent
+        )
         for name, folder in runs.items()
-        for path in sorted(folder.glob(f"train/*/{history.LOG}"))
+        for path in sorted(RunPaths(folder).train.glob(f"*/{LOG}"))
     }
     made = []
     for key, title in (("loss", "Training loss"), ("score", "Validation AUC during training")):
@@ -34,25 +34,16 @@ def _training_charts(runs: Mapping[str, Path]) -> list[charts.Chart]:
     return made
 
 
-def _classifier(name: str, folder: Path) -> dict[str, Any]:
-    if not (scores := read_accuracies(folder)):
-        raise UserError(f"{folder}: it has no results to report; train it, with clips held out")
-    card = TwoStreamCard.load(folder / "export")
-    if card.fusion.join == "late":
-        del scores["fused"]
-    return {"name": name, "classes": card.classes, "scores": scores}
-
-
 def write_report(folders: Sequence[Path], out: Path) -> Path:
     names = [folder.resolve().name for folder in folders]
     runs = {n if names.count(n) == 1 else str(f): f for n, f in zip(names, folders, strict=True)}
-    classifying = [folder for folder in folders if origin_of(folder).get("family") == FAMILY]
+    classifying = [folder for folder in folders if family_of(folder) is None]
     if not classifying:
         template = "localization.html"
         content = localization_content([Outcome(f, name) for name, f in runs.items()], out)
     elif len(classifying) == len(folders):
         template = "classification.html"
-        content = {"runs": [_classifier(*run) for run in runs.items()], "titles": MODELS}
+        content = {"runs": [{"name": n, **classifier_results(f)} for n, f in runs.items()]}
     else:
         raise UserError(f"{classifying[0]}: it classifies and the others localize; report it alone")
     loader = jinja2.PackageLoader(__package__, ".")

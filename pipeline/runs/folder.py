@@ -1,8 +1,8 @@
-"""A run folder: its lock, its saved settings, and the stamps that say which work is current."""
+"""Open a run folder: lock it, and remember the data and settings of commands that succeed."""
 
 import contextlib
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
@@ -10,169 +10,136 @@ from typing import Any, Generic
 import filelock
 
 from pipeline.core import runtime
-from pipeline.core.console import say
 from pipeline.core.errors import UserError
-from pipeline.core.settings import Kind
-from pipeline.formats import files
-from pipeline.formats.folders import RUN_MARK
+from pipeline.core.settings import Common, Kind
+from pipeline.formats import files, folders
 from pipeline.formats.recipes import load_settings, save_settings
+from pipeline.runs.paths import RunPaths
+from pipeline.runs.weights import pin_own_weights
 
-STAGES = ("split", "instances", "features", "train", "export", "infer", "submission")
-SETTINGS_FILE = "config.yaml"
-_ORIGIN = "stamps/data.json"
+
+class StaleError(UserError):
+    """An earlier step must be run first. That is no fault of the settings."""
 
 
 @dataclass(frozen=True)
 class Run(Generic[Kind]):
-    folder: Path
+    paths: RunPaths
     data: Path
     settings: Kind
 
-    def stamp_path(self, stage: str) -> Path:
-        return self.folder / "stamps" / f"{stage}.json"
-
-    def stamp(self, stage: str) -> dict[str, Any]:
-        path = self.stamp_path(stage)
-        return files.load_json(path, "stamp") if path.is_file() else {}
-
-    def is_whole(self, stamp: Mapping[str, Any]) -> bool:
-        outputs = {self.folder / name: size for name, size in stamp["outputs"].items()}
-        return all(path.is_file() and path.stat().st_size == size for path, size in outputs.items())
-
-    def require(self, stages: Sequence[str]) -> str | None:
-        """Refuse to build on missing or stale stages. Returns the last one's fingerprint."""
-        previous = None
-        for stage in stages:
-            stamp = self.stamp(stage)
-            settled = stamp and stamp["settings"] == self.settings.pick(list(stamp["settings"]))
-            if not (settled and stamp["follows"] == previous and self.is_whole(stamp)):
-                raise UserError(
-                    f"{self.folder}: the {stage} stage is "
-                    f"{'out of date' if stamp else 'not done'}; run `tal {stage}` first, or `tal "
-                    "run` for all stages"
-                )
-            previous = stamp["fingerprint"]
-        return previous
+    def settle(self) -> None:
+        """These settings and data have seen a run through, so no failure will undo them."""
+        self.paths.settings_before.unlink(missing_ok=True)
+        origin = origin_of(self.paths)
+        origin.pop("before", None)
+        files.store_json(self.paths.origin, "stamp", origin)
 
 
-class Stage:
-    """One stage's turn: it follows current stages, and reruns when what it reads has changed."""
+def origin_of(paths: RunPaths) -> dict[str, Any]:
+    """The `data` folder and the `family` of recipes that a run last used; nothing for a new run."""
+    stored = files.load_json(paths.origin, "stamp") if paths.origin.is_file() else {}
+    return {key: stored[key] for key in ("data", "family", "before") if key in stored}
 
-    def __init__(self, run: Run[Any], name: str, settings: Sequence[str]) -> None:
-        self.run, self.name, self.folder = run, name, run.folder / name
-        self._settings = run.settings.pick(settings)
-        self._follows = run.require(STAGES[: STAGES.index(name)]) if name in STAGES else None
-        self._fingerprint = ""
 
-    def is_current(self, *inputs: Any) -> bool:
-        self._fingerprint = files.fingerprint([self._settings, inputs])
-        stamp = self.run.stamp(self.name)
-        if stamp.get("fingerprint") == self._fingerprint and self.run.is_whole(stamp):
-            if stamp["follows"] != self._follows:
-                self._store(stamp["outputs"], stamp["summary"])
-            say(f"{self.name}: up to date. {stamp['summary']}")
-            return True
-        self.run.stamp_path(self.name).unlink(missing_ok=True)
+def _refuse_other_uses(paths: RunPaths, data: Path) -> None:
+    root = paths.root
+    if data.resolve().is_relative_to(root.resolve()):
+        raise UserError(
+            f"{root}: the data lies in the run folder, where stages write; choose another"
+        )
+    if paths.mark.exists() or not root.is_dir():
+        return
+    # Run folders are hidden from the search for data, so a folder of data must not become one.
+    in_data = root.resolve().is_relative_to(data.resolve())
+    taken = itertools.chain(
+        (path for path in paths.owned if path.exists()),
+        (path for path in folders.walk(root) if in_data or folders.is_data(path)),
+    )
+    if not paths.origin.is_file() and (path := next(taken, None)):
+        raise UserError(
+            f"{root}: it is not a run folder, and already holds {path.relative_to(root)}; choose a "
+            "new or empty folder for the run"
+        )
+
+
+@contextlib.contextmanager
+def locked(paths: RunPaths) -> Iterator[None]:
+    try:
+        with filelock.FileLock(paths.lock, timeout=0):
+            yield
+    except filelock.Timeout as error:
+        raise UserError(
+            f"{paths.root}: another run is busy in this folder; wait for it, or choose another"
+        ) from error
+
+
+def _remember(run: Run[Any], family: str, before: Common | None) -> bool:
+    """Save the run's data and settings at once, so that a killed command can be carried on.
+
+    What they replace is kept until the run is through, since make gives one mistaken setting to
+    several commands, of which the first ones succeed. Returns whether anything changed.
+    """
+    paths, origin, data = run.paths, origin_of(run.paths), str(run.data.resolve())
+    if (origin.get("data"), before) == (data, run.settings):
         return False
-
-    def finish(self, outputs: Iterable[Path], summary: str) -> None:
-        self._store(
-            {str(p.relative_to(self.run.folder)): p.stat().st_size for p in outputs}, summary
-        )
-        say(f"{self.name}: {summary}")
-
-    def _store(self, outputs: Mapping[str, int], summary: str) -> None:
-        stamp = {
-            "fingerprint": self._fingerprint,
-            "follows": self._follows,
-            "settings": self._settings,
-        }
-        files.store_json(
-            self.run.stamp_path(self.name),
-            "stamp",
-            stamp | {"outputs": outputs, "summary": summary},
-        )
+    if before:
+        save_settings(before, paths.settings_before)
+    save_settings(run.settings, paths.settings)
+    stored = {"data": data, "family": family, "before": origin.get("data")}
+    files.store_json(paths.origin, "stamp", stored)
+    return True
 
 
-def claim_training(run: Run[Any], name: str, reads: Any) -> Path:
-    """The folder for the model that `reads` describes. Another model there is set aside."""
-    folder, wanted = run.folder / name, files.fingerprint(reads)
-    mark, shelf = folder / "fingerprint", run.folder / "replaced"
-    present = mark.read_text() if mark.is_file() else "unknown"
-    if present == wanted or not runtime.is_leader():
-        return folder
-    if any(folder.rglob("*.npz")):
-        aside = shelf / f"{name}-{present}"
-        while aside.exists():
-            aside = aside.with_name(f"{aside.name}+")
-        aside.parent.mkdir(parents=True, exist_ok=True)
-        folder.rename(aside)
-        say(
-            f"{name}: settings or data changed, so the earlier model moved to {aside}; going back "
-            "to them restores it"
-        )
-    shutil.rmtree(folder, ignore_errors=True)
-    if (shelved := shelf / f"{name}-{wanted}").is_dir():
-        shelved.rename(folder)
+def _forget(paths: RunPaths) -> None:
+    origin = origin_of(paths)
+    if "before" not in origin:
+        return
+    if (data := origin.pop("before")) and paths.settings_before.is_file():
+        paths.settings_before.replace(paths.settings)
+        files.store_json(paths.origin, "stamp", origin | {"data": data})
     else:
-        save_settings(run.settings, folder / SETTINGS_FILE)
-        files.write_text(mark, wanted)
-    return folder
-
-
-def origin_of(folder: Path) -> dict[str, str]:
-    """The `data` folder and the model `family` that a run last used; nothing for a new run."""
-    return files.load_json(folder / _ORIGIN, "stamp") if (folder / _ORIGIN).is_file() else {}
+        paths.origin.unlink()
+        paths.settings.unlink()
 
 
 @contextlib.contextmanager
 def open_run(
     kind: type[Kind],
-    folder: Path,
-    data: Path | None = None,
+    folder: str | Path,
+    data: str | Path | None = None,
     config: str | Path | None = None,
     changes: Mapping[str, Any] | None = None,
     family: str = "",
 ) -> Iterator[Run[Kind]]:
     """Lock a run folder. Without `config` or `data`, it goes on with those that it last used."""
-    saved, before = folder / SETTINGS_FILE, origin_of(folder)
-    if before.get("family", family) != family:
+    paths = RunPaths(Path(folder))
+    origin = origin_of(paths)
+    if origin.get("family", family) != family:
         raise UserError(f"{folder}: it holds another kind of model; choose another run folder")
-    settings = load_settings(kind, config or (saved if before else "default"), changes, family)
-    data = data or Path(before.get("data", "data/raw"))
-    if not (before or data.is_dir()):
+    settings = load_settings(
+        kind, config or (paths.settings if origin else "default"), changes, family
+    )
+    run = Run(paths, Path(data or origin.get("data", "data/raw")), settings)
+    if not run.data.is_dir() and str(run.data.resolve()) != origin.get("data"):
         raise UserError(
-            f"{data}: there is no such folder; point --data (DATA= for make) at your data"
+            f"{run.data}: there is no such folder; point --data (DATA= for make) at your data"
         )
-    run = Run(folder, data, settings)
     if not runtime.is_leader():
         yield run
         return
-    if data.resolve().is_relative_to(folder.resolve()):
-        raise UserError(
-            f"{folder}: the data lies in the run folder, where stages write; choose another run "
-            "folder"
-        )
-    ours = {*STAGES, SETTINGS_FILE, "submission.json", "submission.zip", "detections.json"}
-    if not (before or (folder / RUN_MARK).exists()) and (
-        taken := [n for n in sorted(ours) if (folder / n).exists()]
-    ):
-        raise UserError(
-            f"{folder}: it is not a run folder, and its {taken[0]} would be overwritten; choose "
-            "another"
-        )
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / RUN_MARK).touch()
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except filelock.Timeout as error:
-        raise UserError(
-            f"{folder}: another run is busy in this folder; wait for it, or choose another"
-        ) from error
-    try:
-        save_settings(settings, saved)
-        files.store_json(folder / _ORIGIN, "stamp", {"data": str(data.resolve()), "family": family})
-        yield run
-    finally:
-        lock.release()
+    _refuse_other_uses(paths, run.data)
+    paths.root.mkdir(parents=True, exist_ok=True)
+    paths.mark.touch()
+    with locked(paths):
+        before = None
+        with contextlib.suppress(UserError):  # naming a recipe also mends a damaged config.yaml
+            before = load_settings(kind, paths.settings, family=family) if origin else None
+        pin_own_weights(paths, settings, before)
+        changed = _remember(run, family, before)
+        try:
+            yield run
+        except Exception as error:
+            if changed or ((data or config or changes) and not isinstance(error, StaleError)):
+                _forget(paths)
+            raise

@@ -1,23 +1,48 @@
-"""The seven stages. Each has one function, `execute`, and they exchange only files."""
+"""The seven stages, for any localizer. Each says what it `reads`, and they exchange only files."""
 
-from importlib import import_module
+from collections.abc import Collection, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-from pipeline.bmn.settings import Settings
-from pipeline.core import runtime
-from pipeline.runs.folder import STAGES, Run
+from pipeline.localizing.family import AnyFamily
+from pipeline.runs.folder import open_run
+from pipeline.runs.paths import STAGES
+from pipeline.runs.steps import Step, advance
+from pipeline.stages import (
+    s1_split_labels,
+    s2_make_instances,
+    s3_pack_features,
+    s4_train,
+    s5_export,
+    s6_infer,
+    s7_merge_submission,
+)
+from pipeline.stages.job import Job
 
 _MODULES = (
-    "s1_split_labels",
-    "s2_make_instances",
-    "s3_pack_features",
-    "s4_train",
-    "s5_export",
-    "s6_infer",
-    "s7_merge_submission",
+    s1_split_labels,
+    s2_make_instances,
+    s3_pack_features,
+    s4_train,
+    s5_export,
+    s6_infer,
+    s7_merge_submission,
 )
 
 
-def execute(stage: str, run: Run[Settings]) -> None:
-    """Run one stage. In a data-parallel job, the other processes only help to train."""
-    if runtime.is_leader() or stage == "train":
-        import_module(f"{__name__}.{_MODULES[STAGES.index(stage)]}").execute(run)
+def run_stages(
+    family: AnyFamily,
+    names: Collection[str],
+    data: str | Path | None,
+    folder: str | Path,
+    config: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+) -> None:
+    with open_run(family.settings, folder, data, config, changes, family.recipes) as run:
+        job = Job(family, run)
+        steps = [
+            Step(name, partial(stage.reads, job), partial(stage.make, job), trains=name == "train")
+            for name, stage in zip(STAGES, _MODULES, strict=True)
+        ]
+        advance(run, steps, names)

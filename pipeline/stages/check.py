@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.bmn.settings import Settings
-from pipeline.bmn.windows import size_layout, unreachable_shares
 from pipeline.core.console import say
 from pipeline.core.errors import UserError
+from pipeline.dataset.store import Store
 from pipeline.dataset.survey import load_labels, survey
+from pipeline.families import load_extractor
 from pipeline.formats.labels import Labels, cleaned
+from pipeline.localizing.family import AnyFamily
+from pipeline.localizing.settings import LocalizerSettings
 from pipeline.segments import Segments
 
 
-def _describe(labels: Labels, settings: Settings) -> list[str]:
+def _describe(family: AnyFamily, labels: Labels, settings: LocalizerSettings) -> list[str]:
     videos = list(labels.videos.values())
     counts = [len(video.actions) for video in videos]
     lines = [
@@ -35,24 +37,17 @@ def _describe(labels: Labels, settings: Settings) -> list[str]:
         lines.append("classes: " + ", ".join(f"{name} {tally[name]}" for name in labels.classes))
     if len(actions) and all(video.is_measured for video in videos):
         total_s = sum(video.timeline.duration_s for video in videos)
-        layout = size_layout(
-            settings.windows, np.concatenate([video.lengths_frames for video in videos])
-        )
-        too_long, too_short = unreachable_shares(layout, videos)
         lines.append(
             f"actions cover {actions.lengths.sum() / total_s:.1%} of {total_s / 3600:.2f} hours"
         )
-        lines.append(
-            f"grid: {layout}; {too_long:.1%} of actions are too long for it, and {too_short:.1%} "
-            "too short"
-        )
+        lines.append(family.make_instances(settings, labels, labels).summary(labels))
     return lines + [f"{count} {what}" for what, count in labels.notes.items()]
 
 
-def check(data: Path, settings: Settings) -> None:
+def check(family: AnyFamily, data: Path, settings: LocalizerSettings) -> None:
     labels, problems, lines = load_labels(data, settings), [], []
     try:
-        found = survey(data, labels, settings, None)
+        found = survey(data, labels, settings, Store(None), load_extractor)
         index, problems, labels = found.index, found.problems, found.labels
         rate = f"{index.fps:g} fps" if index.fps else "rates of their own"
         testing = (
@@ -73,16 +68,13 @@ def check(data: Path, settings: Settings) -> None:
         )
     except UserError as error:
         problems.append(str(error))
-    say("\n".join(_describe(labels, settings) + lines))
+    say("\n".join(_describe(family, labels, settings) + lines))
     if problems:
-        unshown = [f"and {len(problems) - 50} more"] * (len(problems) > 50)
-        raise UserError(
-            "\n  ".join(
-                [
-                    f"{len(problems)} problem{'s' * (len(problems) > 1)} in {data}:",
-                    *problems[:50],
-                    *unshown,
-                ]
-            )
-        )
+        lines = [
+            f"{len(problems)} {'problems' if problems[1:] else 'problem'} in {data}:",
+            *problems[:50],
+        ]
+        if len(problems) > 50:
+            lines.append(f"and {len(problems) - 50} more")
+        raise UserError("\n  ".join(lines))
     say("no problems found")

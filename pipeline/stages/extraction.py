@@ -6,7 +6,8 @@ from pathlib import Path
 from pipeline.core import runtime
 from pipeline.core.console import say
 from pipeline.core.errors import UserError, attempt, raise_all
-from pipeline.formats import folders
+from pipeline.families import load_extractor
+from pipeline.formats import files, folders
 from pipeline.formats.features import read_features, write_features
 from pipeline.formats.inputs import list_inputs
 from pipeline.video.settings import Extract
@@ -24,12 +25,12 @@ def extract(
     if not 0 < fps <= 1000:
         raise UserError(f"fps is {fps:g}; it must be above 0 and at most 1000")
     runtime.start(device)
-    from pipeline.families import load_extractor
 
     extractor = load_extractor(settings or Extract())
 
     def write(name: str) -> Path:
         path, video = Path(out, f"{name}.pkl"), inputs[name]
+        source = files.file_fingerprint(video)
         if path.is_file():
             there = read_features(path)
             if (there.extractor, there.fps) != (extractor.name, fps):
@@ -37,8 +38,14 @@ def extract(
                     f"{path}: it holds features of another extractor or rate; choose another "
                     "folder, or delete it"
                 )
-        if not path.is_file() or path.stat().st_mtime < video.stat().st_mtime:
-            write_features(path, extractor.batches(video, fps), fps, extractor.name)
+            if there.source == source:
+                return path
+            # They may be another video's, and that video may be gone. Hidden, they are not read.
+            aside = Path(out, ".replaced", f"{name}-{files.file_fingerprint(path)[:8]}.pkl")
+            aside.parent.mkdir(exist_ok=True)
+            path.replace(aside)
+            say(f"extract: {path} did not come from this {video.name}, so it moved to {aside}")
+        write_features(path, extractor.batches(video, fps), fps, extractor.name, source)
         return path
 
     results = list(map(attempt(write), inputs))

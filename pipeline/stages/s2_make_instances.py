@@ -1,45 +1,23 @@
-"""Stage 2: size the grid, and list the training windows or the ranges that they are drawn from."""
+"""Stage 2: list the training instances, such as BMN's windows, on a grid sized to the labels."""
 
-import numpy as np
-
-from pipeline.bmn.instances import Instances, VideoInstances
-from pipeline.bmn.settings import Settings
-from pipeline.bmn.windows import size_layout, unreachable_shares
-from pipeline.dataset.folds import folds_of
 from pipeline.formats import files
-from pipeline.runs.folder import Run, Stage
-
-SETTINGS = tuple(
-    f"windows.{key}"
-    for key in ("rule", "length", "durations", "frames_per_step", "train_stride", "seamless")
-)
+from pipeline.localizing.family import Instances
+from pipeline.runs.steps import Made
+from pipeline.stages.job import Job
 
 
-def execute(run: Run[Settings]) -> None:
-    settings = run.settings
-    stage = Stage(
-        run, "instances", SETTINGS + (("seed",) if settings.windows.rule == "grouped" else ())
-    )
-    [fold] = folds_of(run.folder, 1)
-    if stage.is_current([files.file_fingerprint(path) for path in fold.paths], settings.folds > 1):
-        return
-
+def _instances(job: Job) -> Instances:
     # Folds are fused cell by cell, so they share one grid; every video trains some fold.
-    training = fold.train if settings.folds == 1 else fold.labelled
-    layout = size_layout(
-        settings.windows, np.concatenate([v.lengths_frames for v in training.videos.values()])
-    )
-    videos = {
-        name: VideoInstances.of(video, layout, settings)
-        for name, video in fold.labelled.videos.items()
-    }
-    windows = sum(len(video.windows) for video in videos.values())
-    ranges = sum(len(own) for video in videos.values() for own in video.ranges.values())
-    too_long, too_short = unreachable_shares(layout, list(fold.labelled.videos.values()))
-    path = Instances(layout=layout, videos=videos).save(run.folder)
-    stage.finish(
-        [path],
-        f"{f'{ranges} ranges to draw windows from' if ranges else f'{windows} windows'} in "
-        f"{path}\n  the grid is {layout}; {too_long:.1%} of actions are too long for it, and "
-        f"{too_short:.1%} too short",
-    )
+    training = job.folds[0].train if len(job.folds) == 1 else job.known
+    return job.family.make_instances(job.settings, training, job.known)
+
+
+def reads(job: Job) -> object:
+    """Listing is quick, and only the family knows which settings it reads."""
+    return _instances(job)
+
+
+def make(job: Job) -> Made:
+    instances = _instances(job)
+    path = files.store_json(job.paths.instances, "instances", instances.model_dump(mode="json"))
+    return Made([path], f"in {path}, {instances.summary(job.known)}")

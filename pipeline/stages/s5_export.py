@@ -1,158 +1,116 @@
-"""Stage 5: export the best checkpoints, then choose and measure a decoder on validation videos."""
+"""Stage 5: export the checkpoints, then choose and measure a decoder on validation videos."""
 
 import shutil
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from pipeline.bmn.card import Blueprint, Card
-from pipeline.bmn.instances import Instances
-from pipeline.bmn.settings import Settings
 from pipeline.core import runtime
-from pipeline.dataset.folds import REFIT, Fold, folds_of, held_out_truth
-from pipeline.dataset.index import Index
 from pipeline.formats import files
-from pipeline.formats.model_card import CARD
-from pipeline.formats.recipes import save_settings
-from pipeline.formats.submission import Results, write_submission
-from pipeline.localizing.cache import Scan, cached_candidates, save_listing
+from pipeline.localizing.cache import cached_candidates, save_listing, write_predictions
 from pipeline.localizing.candidates import Candidates
-from pipeline.localizing.tuning import choose_decoder
-from pipeline.runs.folder import SETTINGS_FILE, Run, Stage
-from pipeline.segments.precision import mean_average_precision
-from pipeline.segments.recall import measure_recall
-from pipeline.training.history import BEST
+from pipeline.localizing.card import Card
+from pipeline.localizing.measuring import Precision, measure
+from pipeline.localizing.prediction import open_member
+from pipeline.runs.folds import REFIT, held_out_labels
+from pipeline.runs.steps import Made
+from pipeline.segments import Segments
+from pipeline.stages.job import Job, digests
+from pipeline.training.lifecycle import export_model, finish_export
 
-SETTINGS = ("decode", "onnx", "refit", "extract")
-
-
-def _export(
-    run: Run[Settings], blueprint: Blueprint, index: Index, name: str, key: str, probe: str
-) -> None:
-    folder, onnx = run.folder / "export" / name, run.settings.onnx
-    mark = folder / "fingerprint"
-    listed = files.read_json(mark) if mark.is_file() else None
-
-    def contents() -> dict[str, object]:
-        sizes = {
-            str(p.relative_to(folder)): p.stat().st_size for p in folder.rglob("*.*") if p.is_file()
-        }
-        return {"weights": key, "onnx": onnx, "files": sizes}
-
-    if listed != contents():
-        runtime.start(run.settings.device)
-        from pipeline.bmn.model import export_member
-
-        (folder.parent / CARD).unlink(missing_ok=True)  # it describes the weights being replaced
-        export_member(
-            blueprint,
-            run.folder / "train" / name / BEST,
-            folder,
-            index.open(run.folder, probe),
-            onnx,
-        )
-        files.write_json(mark, contents())
+PICTURED_VIDEOS = 6
 
 
-def _open(run: Run[Settings], blueprint: Blueprint, name: str) -> Scan:
-    runtime.start(run.settings.device)
-    from pipeline.bmn.model import open_member
+def _member_keys(job: Job) -> dict[str, str]:
+    """What each model's outputs depend on."""
+    return {
+        model.name: files.fingerprint([job.blueprint, digests([job.paths.checkpoint(model.name)])])
+        for model in job.models
+    }
 
-    return open_member(blueprint, run.folder / "export" / name, run.settings.windows.test_stride)
+
+def _precision(job: Job) -> Precision | None:
+    if not job.blueprint.classes:
+        return None
+    return job.family.precision(job.settings, job.blueprint, job.run.data)
 
 
-def _measure(
-    run: Run[Settings], card: Card, folds: list[Fold], proposals: Results, detections: Results
-) -> tuple[Path, str]:
-    budget, thresholds = run.settings.max_proposals, run.settings.thresholds
-    truth = held_out_truth(folds)
-    recall = measure_recall(truth, proposals, budget, thresholds)
-    by_fold = [
-        measure_recall(
-            f.validation.truth,
-            {name: proposals[name] for name in f.validation.videos},
-            budget,
-            thresholds,
-        ).auc
-        for f in folds
+def reads(job: Job) -> object:
+    labels = [path for fold in job.folds for path in fold.paths]
+    return [
+        job.settings.pick(["decode", "onnx", "extract", "max_proposals", "max_tiou"]),
+        [_member_keys(job), job.index.fps, job.index.extractor, _precision(job)],
+        [digests(labels), job.index.digests(job.folds[0].labelled.videos)],
     ]
-    metrics = {
-        "auc": recall.auc,
-        "interval": recall.interval(),
-        "fold_aucs": by_fold,
-        "max_proposals": budget,
-    }
-    kind = "validation" if len(folds) == 1 else "out-of-fold"
-    text = f"{kind} AUC {recall} with up to {budget} proposals"
-    if len(folds) > 1:
-        listed = ", ".join(f"{auc:.1f}" for auc in by_fold)
-        text += f"\n  by fold: {listed} (standard deviation {np.std(by_fold, ddof=1):.1f})"
-    if card.blueprint.classes:
-        metrics["map"] = float(mean_average_precision(truth, detections, thresholds).mean())
-        text += f"\n  detection mAP {metrics['map']:.2f} at the same thresholds"
-    path = run.folder / "export" / "validation" / "metrics.json"
-    return files.write_json(path, metrics, indent=1), text
 
 
-def execute(run: Run[Settings]) -> None:
-    stage, settings = Stage(run, "export", SETTINGS), run.settings
-    folds, index = folds_of(run.folder, settings.folds), Index.load(run.folder)
-    names = [fold.name for fold in folds] + [REFIT] * settings.refit
-    trained = (run.folder / "train" / "fingerprint").read_text()
-    keys = {
-        name: files.fingerprint(
-            [trained, files.file_fingerprint(run.folder / "train" / name / BEST)]
-        )
-        for name in names
-    }
-    if stage.is_current(keys, index.fps, index.extractor):
-        return
-
-    blueprint = Blueprint.of(
-        settings, Instances.load(run.folder).layout, index.width, folds[0].labelled.classes
+def _export(job: Job, name: str) -> list[Path]:
+    family, blueprint = job.family, job.blueprint
+    video = job.index.open(next(iter(job.folds[0].labelled.videos)))
+    exportable, probes = (
+        partial(family.exportable, blueprint),
+        partial(family.probes, blueprint, video=video),
     )
-    for name, key in keys.items():
-        _export(run, blueprint, index, name, key, probe=next(iter(folds[0].validation.videos)))
-    paths: dict[str, Path] = {}
-    for fold in folds:
-        opener = partial(_open, run, blueprint, fold.name)
-        paths |= cached_candidates(
-            run.folder,
-            index,
-            fold.validation.videos,
-            stage.folder / "candidates",
-            keys[fold.name],
-            opener,
+    return export_model(job.run, name, blueprint, exportable, probes, job.settings.onnx)
+
+
+def _save_pictures(job: Job) -> list[Path]:
+    fold, arrays = job.folds[0], {}
+    names = list(fold.validation.videos)[:PICTURED_VIDEOS]
+    if not job.family.has_pictures:
+        return []
+    runtime.start(job.settings.device)
+    scan = open_member(job.family, job.blueprint, job.paths.export / fold.name)
+    for position, name in enumerate(names):
+        for key, values in job.family.pictures(scan, job.index.open(name)).items():
+            arrays[f"{position}/{key}"] = values
+    return [files.store_arrays(job.paths.validation.pictures, "candidates", arrays, videos=names)]
+
+
+def _validate(job: Job, card: Card, candidates: dict[str, Path]) -> Made:
+    results, found = job.paths.validation, card.decode_all(candidates)
+    outputs = [*write_predictions(results, found), *_save_pictures(job)]
+    if not held_out_labels(job.folds).action_count:
+        return Made(outputs, "the held-out videos have no times, so they are not scored")
+    metrics, summary = measure(job.settings, job.folds, found, _precision(job))
+    return Made([*outputs, files.write_json(results.metrics, metrics, indent=1)], summary)
+
+
+def make(job: Job) -> Made:
+    settings, results, keys = job.settings, job.paths.validation, _member_keys(job)
+    outputs = [path for name in keys for path in _export(job, name)]
+    candidates: dict[str, Path] = {}
+    truth: dict[str, Segments] = {}
+    for fold in job.folds:
+        # With nothing held out, the training videos at least tell how many actions to expect.
+        labels = fold.validation if fold.validation.videos else fold.train
+        truth |= labels.truth
+        candidates |= cached_candidates(
+            job.index, labels.videos, results.candidates, keys[fold.name], job.scan([fold.name])
         )
-    card = Card(
-        fps=index.fps,
-        extractor=index.extractor,
+    card = job.family.card(
+        model=job.family.name,
+        fps=job.index.fps,
+        extractor=job.index.extractor,
         extract=settings.extract,
-        blueprint=blueprint,
+        blueprint=job.blueprint,
         members={REFIT: keys[REFIT]} if settings.refit else keys,
-        test_stride=settings.windows.test_stride,
         max_proposals=settings.max_proposals,
         max_tiou=settings.max_tiou,
-        decoder=choose_decoder(
-            settings, held_out_truth(folds), lambda name: Candidates.load(paths[name])
+        decoder=job.family.card.choose_decoder(
+            settings, truth, lambda name: Candidates.load(candidates[name])
         ),
     )
-    proposals, detections = card.decode_all(paths)
-    metrics, measured = _measure(run, card, folds, proposals, detections)
-    outputs = [
-        metrics,
-        write_submission(metrics.with_name("proposals.json"), proposals),
-        write_submission(metrics.with_name("detections.json"), detections),
-        save_listing(run.folder, "export", paths),
-        card.save(stage.folder),
-        save_settings(settings, stage.folder / SETTINGS_FILE),
-        *paths.values(),
-        *(path for name in names for path in (stage.folder / name).rglob("*.*") if path.is_file()),
+    shutil.rmtree(results.folder, ignore_errors=True)
+    measured = Made([], "no video is held out, so there is no score")
+    if held_out_labels(job.folds).videos:
+        measured = _validate(job, card, candidates)
+    outputs += [
+        *measured.outputs,
+        *candidates.values(),
+        save_listing(job.paths, results, candidates),
     ]
-    for stale in stage.folder.glob("*/fingerprint"):
-        if stale.parent.name not in names:
-            shutil.rmtree(stale.parent)
-    stage.finish(
-        outputs, f"the checked model, decoded by {card.decoder}, is in {stage.folder}\n  {measured}"
+    return Made(
+        outputs + finish_export(job.run, card, keys),
+        f"the checked model, decoded by {card.decoder}, is in {job.paths.export}\n  "
+        f"{measured.summary}",
     )

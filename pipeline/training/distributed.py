@@ -45,3 +45,9 @@ def average_buffers(model: nn.Layer) -> None:
     if runtime.world_size() > 1 and buffers:
         for buffer, total in zip(buffers, summed(buffers), strict=True):
             buffer.set_value(total / runtime.world_size())
+
+
+def meet() -> None:
+    """Wait for every process, so that what the leader has written is there for all."""
+    join()
+    float(summed([paddle.zeros([])])[0])

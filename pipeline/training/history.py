@@ -1,12 +1,12 @@
-"""A training folder's files, and its log of metrics. Readable without Paddle."""
+"""A model's log of metrics. Readable without Paddle."""
 
 import json
 from pathlib import Path
 
 from pipeline.core.errors import import_extra
 from pipeline.formats import files
+from pipeline.runs.paths import LOG
 
-LAST, BEST, LOG = "last.npz", "best.npz", "log.jsonl"
 History = list[dict[str, float]]  # a row an epoch; "score" is the validation metric
 
 

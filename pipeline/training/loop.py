@@ -17,6 +17,7 @@ from pipeline.core.parallel import prefetch
 from pipeline.core.settings import Common
 from pipeline.engine.tensors import set_weights, weights_of
 from pipeline.formats import files
+from pipeline.runs.paths import BEST, LAST
 from pipeline.segments import Array
 from pipeline.training import distributed, history
 from pipeline.training.optimizers import learning_rate, make_optimizer
@@ -89,7 +90,7 @@ class Trainer:
             state = {STATE + k: v.numpy() for k, v in self.optimizer.state_dict().items()}
             arrays = weights_of(self.task.model) | state
             files.store_arrays(
-                self.folder / history.LAST,
+                self.folder / LAST,
                 "checkpoint",
                 arrays,
                 step=self.step,
@@ -162,7 +163,7 @@ class Trainer:
     def _save_best(self) -> None:
         if runtime.is_leader():
             files.store_arrays(
-                self.folder / history.BEST,
+                self.folder / BEST,
                 "checkpoint",
                 weights_of(self.task.model),
                 step=self.step,
@@ -185,8 +186,8 @@ class Trainer:
         if self.common.visualdl:
             import_extra("visualdl", "visualdl")
         distributed.join()
-        if (self.folder / history.LAST).is_file() and (self.folder / history.BEST).is_file():
-            self._resume(self.folder / history.LAST)
+        if (self.folder / LAST).is_file() and (self.folder / BEST).is_file():
+            self._resume(self.folder / LAST)
         else:  # also what a run of zero epochs leaves: the initial weights
             self._save_best()
             self._save_last()

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.core.console import progress
 from pipeline.core.parallel import prefetch
-from pipeline.formats.model_card import export_folder
+from pipeline.runs.paths import export_folder
 from pipeline.segments import Array
 from pipeline.segments.timeline import to_frames, to_seconds
 from pipeline.two_stream.inputs import flow_input, rgb_input

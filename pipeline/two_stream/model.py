@@ -1,18 +1,16 @@
 """The exported streams and fusion, and the test protocol that they classify by."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.engine.exporting import Exportable, Forward
-from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.formats.clip_frames import Clip
 from pipeline.segments import Array
 from pipeline.two_stream import sampling
-from pipeline.two_stream.data import make_clip
+from pipeline.two_stream.clips import make_clip
 from pipeline.two_stream.fusion import Fusion
 from pipeline.two_stream.inputs import CHANNELS, stream_inputs
 from pipeline.two_stream.network import Stream
@@ -21,33 +19,30 @@ from pipeline.two_stream.settings import STREAMS, TwoStreamCard
 FRAMES_AT_ONCE = 4  # oneDNN prepares each batch size anew, so few sizes are quicker
 
 
-def _stream(card: TwoStreamCard, name: str) -> Stream:
+def build_stream(card: TwoStreamCard, name: str) -> Stream:
     return Stream(card.stream(name), CHANNELS[name], len(card.classes), card.fusion.layer)
 
 
-def _exportable(card: TwoStreamCard, name: str) -> Exportable:
+def exportable(card: TwoStreamCard, name: str) -> Exportable:
     if name in STREAMS:
-        return Exportable(partial(_stream, card, name), [[None, CHANNELS[name], None, None]])
+        return Exportable(partial(build_stream, card, name), [[None, CHANNELS[name], None, None]])
     return Exportable(
-        lambda: Fusion({own: _stream(card, own) for own in STREAMS}, card.fusion),
+        lambda: Fusion({own: build_stream(card, own) for own in STREAMS}, card.fusion),
         [[None, card.stream(own).width_at(card.fusion.layer), None, None] for own in STREAMS],
         onednn=False,
     )
 
 
-def export(
-    card: TwoStreamCard, models: Mapping[str, Stream | Fusion], probe: Clip, folder: Path
-) -> None:
-    """Export each model, and check it on a real clip."""
-    view = sampling.testing_views(probe.rgb(0).shape, card.views.test, False)[0]
-    [frames] = sampling.spread_groups(probe.frames, card.fusion, 1)
-    maps: list[Array] = []
-    for name, model in models.items():
-        inputs = [stream_inputs(probe, name, frames, view, card)] if name in STREAMS else maps
-        _exportable(card, name).export(weights_of(model), [inputs], folder / name)
-        if name in STREAMS:
-            maps.append(run_eagerly(model, *inputs)[0])
-    card.save(folder)
+def probes(
+    card: TwoStreamCard, name: str, clip: Clip, export: Path, weights: object
+) -> list[list[Array]]:
+    """A model's inputs for a real clip. The fusion's come from the streams in `export`."""
+    view = sampling.testing_views(clip.rgb(0).shape, card.views.test, False)[0]
+    [frames] = sampling.spread_groups(clip.frames, card.fusion, 1)
+    inputs = {own: stream_inputs(clip, own, frames, view, card) for own in STREAMS}
+    if name in STREAMS:
+        return [[inputs[name]]]
+    return [[exportable(card, own).open(export / own)[0](inputs[own])[0] for own in STREAMS]]
 
 
 class Classifier:
@@ -58,7 +53,7 @@ class Classifier:
         self.classes = self.card.classes
 
     def _open(self, name: str) -> Forward:
-        return _exportable(self.card, name).open(self.folder / name)[0]
+        return exportable(self.card, name).open(self.folder / name)[0]
 
     @cached_property
     def streams(self) -> dict[str, Forward]:
@@ -81,7 +76,7 @@ class Classifier:
         """(classes,) logits of the "fused" model, and of "spatial", "temporal" and "late" too."""
         card, votes = self.card, defaultdict[str, list[Array]](list)
         groups = sampling.spread_groups(clip.frames, card.fusion, card.views.test_groups)
-        fused = groups.ravel()[: None if self.fusion else 0]
+        fused = groups.ravel() if self.fusion else np.zeros(0, int)
         alone = card.views.test_samples if streams or not self.fusion else 0
         for view in sampling.testing_views(clip.rgb(0).shape, card.views.test, card.flips):
             maps = []

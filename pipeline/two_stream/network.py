@@ -46,8 +46,8 @@ class Head(nn.Layer):
         else:
             pool = nn.AdaptiveMaxPool2D(1) if is_max else nn.AdaptiveAvgPool2D(1)
             # Standardised, a frozen network's features train a classifier in a few dozen steps.
-            layers = [pool, *[nn.BatchNorm2D(width, 0.9)] * is_max, nn.Dropout(settings.dropout)]
-            layers.append(Windows(1))
+            layers = [pool, nn.BatchNorm2D(width, 0.9)] if is_max else [pool]
+            layers += [nn.Dropout(settings.dropout), Windows(1)]
         self.hidden, self.classifier = nn.Sequential(*layers), new_classifier(width, classes)
 
     @property

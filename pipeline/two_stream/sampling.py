@@ -72,7 +72,7 @@ def draw_view(
     flipped = flips and rng.random() < 0.5
     if crops == "focus":
         focused = rng.random() < 0.5
-        sides = np.exp(rng.uniform(-0.2, 0.1 * focused) + rng.uniform(-0.1, 0.1, 2))
+        sides = np.exp(rng.uniform(-0.2, 0.1 if focused else 0) + rng.uniform(-0.1, 0.1, 2))
         top, left = (1 - sides) / 2 + rng.uniform(-0.08, 0.08, 2)
         return View((top, left, sides[0], sides[1]), focused, flipped)
     if step == "temporal":

@@ -1,12 +1,12 @@
 """Top-1 and top-5 accuracy, with the uncertainty that a test set's size leaves."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
 from pipeline.core.settings import Section
 from pipeline.formats import files
+from pipeline.runs.paths import RunPaths
 from pipeline.segments import Array
 
 MODELS = {
@@ -47,8 +47,7 @@ class Accuracy(Section):
         return f"top-1 {self.top1:.1f}% ({low:.1f} to {high:.1f}), top-5 {self.top5:.1f}%"
 
 
-def read_accuracies(run: Path) -> dict[str, Accuracy]:
+def read_accuracies(run: RunPaths) -> dict[str, Accuracy]:
     """By model; nothing if no clip was held out."""
-    path = run / "export" / "validation" / "metrics.json"
-    stored = files.read_json(path) if path.is_file() else {}
+    stored = files.read_json(run.validation.metrics) if run.validation.metrics.is_file() else {}
     return {name: Accuracy(**fields) for name, fields in stored.items()}

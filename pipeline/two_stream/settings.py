@@ -1,6 +1,7 @@
 """Settings of the two-stream network, and the card of its export."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -19,7 +20,7 @@ from pipeline.training.settings import Optimizer
 
 FAMILY = "two-stream"
 STREAMS = ("spatial", "temporal")
-STEPS = ("flow", *STREAMS, "fusion")
+STEPS = ("flow", *STREAMS, "fusion", "export")
 SCRATCH = "scratch"
 _BOTTLENECK = (64, 256, 512, 1024, 2048)
 WIDTHS = {"vggm": (96, 256, 512, 512, 512), "vgg16": (64, 128, 256, 512, 512)}  # by stage
@@ -154,6 +155,16 @@ class TwoStreamSettings(Common, Design):
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
     split: Annotated[int, Field(ge=1, le=99)] = 1
     test_set: Literal["validation"] | None = None
+
+    def starting_weights(self) -> list[Path]:
+        named = (self.stream(name).weights or "" for name in STREAMS)
+        return [Path(name) for name in named if name.endswith(".npz")]
+
+    def for_training(self, model: str) -> dict[str, Any]:
+        """The settings that the weights of a stream, or of the fusion, depend on."""
+        own = {"spatial": ["spatial"], "temporal": ["temporal", "views.steady_flow"]}
+        own["fusion"] = [*own["spatial"], *own["temporal"], "fusion"]
+        return self.pick(["seed", "flips", "views.crops", *own[model]])
 
 
 class TwoStreamCard(ExportCard, Design):

@@ -1,7 +1,9 @@
-"""`tal two-stream train`: flow, the spatial stream, the temporal one, then fusion and testing."""
+"""The classifier's steps: flow, the spatial stream, the temporal one, their fusion, and export."""
 
+import functools
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +11,24 @@ import numpy as np
 
 from pipeline.core import runtime
 from pipeline.core.console import progress, say
+from pipeline.dataset.cache import version_1_key
 from pipeline.formats import files
-from pipeline.formats.recipes import save_settings
-from pipeline.formats.store import source_key
+from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import write_classes
-from pipeline.runs.folder import SETTINGS_FILE, Run, Stage, claim_training, open_run
-from pipeline.training.history import BEST
-from pipeline.two_stream.data import ClipSet, prepare
+from pipeline.runs.folder import Run, open_run
+from pipeline.runs.paths import RunPaths
+from pipeline.runs.shelf import Lineage
+from pipeline.runs.steps import Made, Step, advance, require_finished
+from pipeline.runs.weights import starting_weights
+from pipeline.training.lifecycle import (
+    begin_training,
+    export_model,
+    finish_export,
+    fit,
+    trained_files,
+)
+from pipeline.two_stream.clips import ClipSet
+from pipeline.two_stream.data import has_clips, prepare
 from pipeline.two_stream.scoring import MODELS, Accuracy
 from pipeline.two_stream.settings import (
     FAMILY,
@@ -26,84 +39,150 @@ from pipeline.two_stream.settings import (
     TwoStreamSettings,
 )
 
+TwoStreamRun = Run[TwoStreamSettings]
 
-def _reads(settings: TwoStreamSettings, clips: ClipSet) -> dict[str, list[Any]]:
-    """All that each model's weights depend on."""
-    shared = settings.pick(["seed", "flips", "views.crops"])
-    examples = files.fingerprint([(example.key, example.label) for example in clips.train])
-    reads = {}
+
+def _flow_step(run: TwoStreamRun) -> Step:
+    prepared = functools.cache(partial(prepare, run))
+
+    def make() -> Made:
+        clips = prepared()
+        return Made(
+            [files.store_json(run.paths.clips, "features", clips.model_dump())],
+            f"{len(clips.train)} clips of {len(clips.classes)} classes to train on, "
+            f"{len(clips.held_out)} held out",
+        )
+
+    return Step("flow", lambda: prepared().model_dump(), make)
+
+
+def _inputs(run: TwoStreamRun, model: str) -> object:
+    """The clips and the local weights that a model starts from."""
+    examples = [(example.key, example.label) for example in ClipSet.load(run.paths).train]
+    named = [run.settings.stream(name).weights for name in STREAMS if model in (name, "fusion")]
+    paths = [Path(name) for name in named if name]
+    paths = [starting_weights(run.paths, p) if p.suffix == ".npz" else p for p in paths]
+    return [examples, [files.file_fingerprint(path) for path in paths if path.is_file()]]
+
+
+def _version_1_lineage(run: TwoStreamRun, model: str, stored: dict[str, Any]) -> object:
+    shared = {key: stored[key] for key in ("seed", "flips")} | {
+        "views.crops": stored["views"]["crops"]
+    }
+    examples = [(own.version_1_key, own.label) for own in ClipSet.load(run.paths).train]
+    reads: dict[str, object] = {}
     for name in STREAMS:
-        weights = Path(settings.stream(name).weights or "")
-        own = settings.pick([name, *["views.steady_flow"] * (name == "temporal")])
-        reads[name] = [shared, examples, own, weights.is_file() and source_key(weights)]
-    return reads | {"fusion": [*reads.values(), settings.pick(["fusion"])]}
+        own, weights = {name: stored[name]}, Path(stored[name]["weights"] or "")
+        if name == "temporal":
+            own["views.steady_flow"] = stored["views"]["steady_flow"]
+        reads[name] = [
+            shared,
+            files.fingerprint(examples),
+            own,
+            weights.is_file() and version_1_key(weights),
+        ]
+    return reads.get(model) or [*reads.values(), {"fusion": stored["fusion"]}]
 
 
-def _score(folder: Path, clips: ClipSet) -> str:
-    from pipeline.two_stream.model import Classifier
+def _models(settings: TwoStreamSettings) -> tuple[str, ...]:
+    return STREAMS if settings.fusion.join == "late" else (*STREAMS, "fusion")
 
-    classifier, results = Classifier(folder), folder / "validation"
-    logits = [classifier.logits(example.open()) for example in progress(clips.held_out, "testing")]
-    truth = np.array([clips.classes.index(example.label) for example in clips.held_out])
-    scores = {name: Accuracy.of(np.array([own[name] for own in logits]), truth) for name in MODELS}
-    ranked = [classifier.ranked(own["fused"]) for own in logits]
-    write_classes(
-        results / "classes.json",
-        {example.name: own for example, own in zip(clips.held_out, ranked, strict=True)},
+
+def _training_step(run: TwoStreamRun, name: str) -> Step:
+    lineage = Lineage(
+        lambda settings: settings.for_training(name),
+        partial(_inputs, run, name),
+        partial(_version_1_lineage, run, name),
     )
-    files.write_json(results / "metrics.json", {n: s.model_dump() for n, s in scores.items()})
-    rows = "".join(f"\n  {name:9}{score}" for name, score in scores.items())
-    return f"\n  on {len(truth)} held-out clips, with 95% intervals:{rows}"
+
+    def make() -> Made:
+        if name not in _models(run.settings):
+            return Made([], "late fusion has nothing to train")
+        begin_training(run, run.paths.train / name, lineage)
+        from pipeline.two_stream.training import fusion_task, stream_task
+
+        clips = ClipSet.load(run.paths)
+        task = stream_task(name, run, clips) if name in STREAMS else fusion_task(run, clips)
+        fit(run, name, task, task.schedule)
+        summary = f"checkpoints and logs in {run.paths.train / name}"
+        return Made(trained_files(run.paths, [name]), summary)
+
+    def reads() -> object:
+        return [run.settings.for_training(name), run.settings.visualdl, lineage.inputs()]
+
+    return Step(name, reads, make, trains=True)
 
 
-def _export(run: Run[TwoStreamSettings], clips: ClipSet, models: Mapping[str, Any]) -> str:
-    from pipeline.two_stream.model import export
-
-    settings, folder = run.settings, run.folder / "export"
-    design = settings.pick(list(Design.model_fields))
-    design["flow"] = clips.flow
-    weights = [files.file_fingerprint(run.folder / "train" / name / BEST) for name in STREAMS]
-    card = TwoStreamCard(
+def _card(run: TwoStreamRun, clips: ClipSet) -> TwoStreamCard:
+    design: dict[str, Any] = run.settings.pick(list(Design.model_fields)) | {"flow": clips.flow}
+    weights = [files.file_fingerprint(run.paths.checkpoint(name)) for name in STREAMS]
+    return TwoStreamCard(
         classes=clips.classes, fps=clips.fps, digest=files.fingerprint(weights), **design
     )
-    shutil.rmtree(folder, ignore_errors=True)
-    export(card, models, clips.train[0].open(), folder)
-    save_settings(settings, folder / SETTINGS_FILE)
-    return f"the checked model is in {folder}" + (_score(folder, clips) if clips.held_out else "")
 
 
-def train(
-    data: Path | None,
-    folder: Path,
+def _score(run: RunPaths, clips: ClipSet) -> Made:
+    from pipeline.two_stream.model import Classifier
+
+    classifier, held_out = Classifier(run.export), clips.held_out
+    logits = [classifier.logits(clips.open(example)) for example in progress(held_out, "testing")]
+    truth = np.array([clips.classes.index(example.label) for example in held_out])
+    scores = {name: Accuracy.of(np.array([own[name] for own in logits]), truth) for name in MODELS}
+    ranked = [classifier.ranked(own["fused"]) for own in logits]
+    outputs = [
+        write_classes(run.validation.classes, dict(zip(clips.held_out_names, ranked, strict=True))),
+        files.write_json(run.validation.metrics, {n: s.model_dump() for n, s in scores.items()}),
+    ]
+    rows = "".join(f"\n  {name:9}{score}" for name, score in scores.items())
+    return Made(outputs, f"\n  on {len(truth)} held-out clips, with 95% intervals:{rows}")
+
+
+def _export_step(run: TwoStreamRun) -> Step:
+    paths, names = run.paths, _models(run.settings)
+
+    def reads() -> object:
+        clips = ClipSet.load(paths)
+        checkpoints = [files.file_fingerprint(paths.checkpoint(name)) for name in names]
+        return [_card(run, clips), checkpoints, [(e.name, e.key, e.label) for e in clips.held_out]]
+
+    def make() -> Made:
+        runtime.start(run.settings.device)
+        from pipeline.two_stream.model import exportable, probes
+
+        clips = ClipSet.load(paths)
+        card, clip, outputs = _card(run, clips), clips.open(clips.train[0]), []
+        for name in names:
+            inputs = partial(probes, card, name, clip, paths.export)
+            outputs += export_model(run, name, card, partial(exportable, card, name), inputs)
+        shutil.rmtree(paths.validation.folder, ignore_errors=True)
+        outputs += finish_export(run, card, names)
+        scored = _score(paths, clips) if clips.held_out else Made([])
+        summary = f"the checked model is in {paths.export}{scored.summary}"
+        return Made([*outputs, *scored.outputs], summary)
+
+    return Step("export", reads, make)
+
+
+def _is_finished_without_clips(run: TwoStreamRun) -> bool:
+    """Version 1 kept no list of its clips, so once they are deleted, its result is all it has."""
+    paths = run.paths
+    if paths.clips.is_file() or not paths.export_settings.is_file() or has_clips(run.data):
+        return False
+    require_finished(paths, STEPS, read=STEPS)
+    exported = load_settings(TwoStreamSettings, paths.export_settings)
+    return exported.model_copy(update={"device": run.settings.device}) == run.settings
+
+
+def run_steps(
+    names: Collection[str],
+    data: str | Path | None,
+    folder: str | Path,
     config: str | Path | None = None,
     changes: Mapping[str, Any] | None = None,
-    last_step: str = STEPS[-1],
 ) -> None:
-    """Run the steps up to `last_step`. Each skips what it has already done."""
     with open_run(TwoStreamSettings, folder, data, config, changes, FAMILY) as run:
-        settings, names = run.settings, STEPS[1 : STEPS.index(last_step) + 1]
-        if not names:
-            prepare(run)
+        if _is_finished_without_clips(run):
+            say(f"export: up to date, in {run.paths.export}; the clips that it came from are gone")
             return
-        runtime.start(settings.device)
-        from pipeline.training import distributed
-        from pipeline.two_stream.training import train_models
-
-        if not runtime.is_leader():
-            distributed.join()  # the leader joins once it has computed the flow
-            train_models(run, prepare(run), names)
-            return
-        clips, stage = prepare(run), Stage(run, FAMILY, ("views",))
-        reads, held_out = _reads(settings, clips), [(e.key, e.label) for e in clips.held_out]
-        exports = "fusion" in names and not stage.is_current(reads, held_out)
-        if "fusion" in names and not exports and runtime.world_size() == 1:
-            return
-        for name in names:
-            claim_training(run, f"train/{name}", reads[name])
-        distributed.join()
-        models = train_models(run, clips, names)
-        if exports:
-            summary = _export(run, clips, models)
-            stage.finish([p for p in (folder / "export").rglob("*") if p.is_file()], summary)
-        elif last_step in STREAMS:
-            say(f"{last_step}: checkpoints and logs in {folder / 'train' / last_step}")
+        training = [_training_step(run, name) for name in (*STREAMS, "fusion")]
+        advance(run, [_flow_step(run), *training, _export_step(run)], names)

@@ -16,7 +16,7 @@ from pipeline.formats.clip_frames import Clip
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, Task, batch_rows
 from pipeline.two_stream import sampling
-from pipeline.two_stream.data import ClipSet, Example
+from pipeline.two_stream.clips import ClipSet, Example
 from pipeline.two_stream.fusion import Fusion
 from pipeline.two_stream.inputs import stream_inputs
 from pipeline.two_stream.network import Stream
@@ -37,7 +37,11 @@ class ClipTask(Task):
     def _frames(self, clip: Clip, rng: np.random.Generator) -> Array: ...
 
     def _inputs(self, drawn: tuple[Example, int]) -> list[Array]:
-        clip, rng, settings = drawn[0].open(), np.random.default_rng(drawn[1]), self.settings
+        clip, rng, settings = (
+            self.clips.open(drawn[0]),
+            np.random.default_rng(drawn[1]),
+            self.settings,
+        )
         frames = self._frames(clip, rng)
         shape = clip.flow(frames[:1]).shape[2:]
         view = sampling.draw_view(shape, settings.views.crops, self.name, settings.flips, rng)
@@ -73,7 +77,9 @@ class StreamTask(ClipTask):
         own = settings.stream(name)
         super().__init__(name, settings, own, clips)
         self.model, self.thaw_epoch = model, own.frozen_epochs if trained else 0
-        self.frozen = [model.stages, *[model.head.hidden] * (own.frozen != "stages")]
+        self.frozen = (
+            [model.stages] if own.frozen == "stages" else [model.stages, model.head.hidden]
+        )
 
     def before_steps(self, epoch: int) -> None:
         self.model.train()

@@ -1,18 +1,21 @@
 """How frames become features."""
 
 import re
-from pathlib import Path
-from typing import Annotated, Literal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from pipeline.core.settings import Section, Weights
+from pipeline.core.settings import AbsolutePath, Section, Weights
+
+if TYPE_CHECKING:
+    from pipeline.video.extract import Extractor
 
 
 class Extract(Section):
     backbone: Literal["resnet18", "resnet50"] = "resnet50"
     weights: Weights = None
-    model: Annotated[Path, AfterValidator(lambda path: path.resolve())] | None = None
+    model: AbsolutePath | None = None
     motion: bool = True
     size: Annotated[int, Field(ge=32, le=2048)] = 224
     crop: bool = False
@@ -24,3 +27,7 @@ class Extract(Section):
             return self
         said = {"size": int(named[2]), "crop": bool(named[3]), "motion": bool(named[4])}
         return self.model_copy(update=said | {"backbone": named[1] or self.backbone})
+
+
+# A two-stream run can be an extractor too, so the layers above say how to load one.
+ExtractorLoader = Callable[[Extract], "Extractor"]

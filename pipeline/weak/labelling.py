@@ -1,44 +1,43 @@
 """`tal weak label`: boundaries for BMN, from a model that saw only classes."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from pipeline.core import runtime
-from pipeline.core.console import progress, say
+from pipeline.core.console import progress
 from pipeline.core.errors import UserError
-from pipeline.dataset.folds import folds_of
 from pipeline.dataset.index import Index
-from pipeline.formats.labels import write_labels
-from pipeline.formats.model_card import export_folder
+from pipeline.formats.labels import Labels
+from pipeline.localizing.prediction import Model
+from pipeline.runs.folds import folds_of
+from pipeline.runs.paths import RunPaths
+from pipeline.segments import Segments
 from pipeline.segments.nms import hard_nms
+from pipeline.weak.card import WeakCard
 
 
-def write_model_labels(folder: Path, out: Path) -> None:
-    """Locate each training video's own classes, and write the result as a label file for BMN."""
-    if out.exists():
-        raise UserError(
-            f"{out}: it exists, and may hold labels that cannot be made again; choose a new name"
-        )
-    card_folder = export_folder(folder)
-    runtime.start()
-    from pipeline.weak.model import ExportedWeak
+def _one_row_an_action(found: Segments) -> Segments:
+    """A detection list hedges with nested rows, which labels must not."""
+    strongest = {label: found.scores[found.labels == label].max() for label in set(found.labels)}
+    strong = found.scores >= 0.5 * np.array([strongest[label] for label in found.labels])
+    return hard_nms(found[strong], 0).in_time_order()
 
-    model, index = ExportedWeak(card_folder), Index.load(folder)
-    training, videos = folds_of(folder, 1)[0].train, []
-    for name, video in progress(training.videos.items(), "labelling"):
-        packed = index.open(folder, name)
-        known = np.isin(model.blueprint.classes, video.classes).astype(float)
-        found = model.decode(known, model.outputs(packed)[1], packed, index.videos[name].fps)
-        # A detection list hedges with nested rows; labels need one row an action.
-        strongest = {
-            label: found.scores[found.labels == label].max() for label in set(found.labels)
-        }
-        found = found[found.scores >= 0.5 * np.array([strongest[label] for label in found.labels])]
-        videos.append(replace(video, actions=hard_nms(found, 0).in_time_order(), tags=()))
-    labels = training.having(videos)
-    say(
-        f"weak: {labels.action_count} model-labelled actions in {len(videos)} videos, in "
-        f"{write_labels(out, labels)}"
-    )
+
+def model_labels(run: RunPaths, model: Model) -> Labels:
+    """Each training video with its own classes located, marked as made by a model.
+
+    Held-out videos that have times come along unchanged, so that BMN can be validated on them.
+    """
+    if not isinstance(model.card, WeakCard):
+        raise UserError(f"{run.root}: this is no weakly-supervised run; give one with --run")
+    index, [fold], videos = Index.load(run.features), folds_of(run, 1), []
+    for name, video in progress(fold.train.videos.items(), "labelling"):
+        candidates = model.candidates(index.open(name), index.videos[name].fps)
+        actions = _one_row_an_action(model.card.of_known_classes(candidates, video.classes))
+        videos.append(replace(video, actions=actions, tags=(), model_made=True))
+    timed = [
+        video
+        for name, video in fold.validation.videos.items()
+        if len(video.actions) and name not in index.test_videos
+    ]
+    return fold.train.having(timed + videos)

@@ -6,8 +6,9 @@ import paddle
 from paddle import nn
 from paddle.nn.functional import relu, sigmoid, softmax
 
-from pipeline.engine.tensors import add_normalization
-from pipeline.weak.settings import WeakBlueprint, WeakNetwork
+from pipeline.localizing.task import add_normalization
+from pipeline.weak.card import WeakBlueprint
+from pipeline.weak.settings import WeakNetwork
 
 BASE_VOTE = 0.6
 
@@ -215,7 +216,9 @@ class AffinityNetwork(nn.Layer):
                 memory = self.memory.features.reshape([-1, self.settings.hidden])
                 branches.append(self.head(attend(mixed, memory)))
         others = len(branches) - 1
-        votes = [BASE_VOTE] + [(1 - BASE_VOTE) / others] * others if others else [1.0]
+        votes = [1.0]
+        if others:
+            votes = [BASE_VOTE] + [(1 - BASE_VOTE) / others] * others
         video = paddle.add_n([votes[i] * softmax(branches[i].agnostic) for i in range(len(votes))])
         snippets = paddle.add_n(
             [votes[i] * softmax(branches[i].snippets) for i in range(len(votes))]

@@ -1,18 +1,20 @@
 """The published code's scoring of THUMOS14, so that figures can be set beside the paper's."""
 
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from pipeline.core.errors import UserError
 from pipeline.formats import files, folders
-from pipeline.formats.labels import number
+from pipeline.formats.labels import Labels, number
 from pipeline.formats.submission import Results
+from pipeline.localizing.measuring import Precision
 from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import intersection
 from pipeline.segments.precision import mean_average_precision
+from pipeline.segments.timeline import to_seconds
 
 AMBIGUOUS = "Ambiguous_test.txt"
 
@@ -49,3 +51,14 @@ def published_map(
     return mean_average_precision(
         {name: in_snippets(rows) for name, rows in truth.items()}, clear, thresholds
     )
+
+
+@dataclass(frozen=True)
+class PublishedPrecision(Precision):
+    ambiguous: Results
+    frames_per_snippet: int
+
+    def __call__(self, truth: Labels, detections: Results) -> Array:
+        fps = next(iter(truth.videos.values())).timeline.fps
+        snippet_s = to_seconds(self.frames_per_snippet, fps)
+        return published_map(truth.truth, detections, self.ambiguous, snippet_s, self.thresholds)

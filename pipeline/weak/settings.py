@@ -1,16 +1,15 @@
-"""Settings of the weakly-supervised model, and the card of its export."""
+"""Settings of the weakly-supervised model."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
-from pipeline.core.settings import Count, Listed, NonNegative, Positive, Section, Share, Size
-from pipeline.dataset.settings import Localizing
-from pipeline.formats.model_card import ModelCard
+from pipeline.core.settings import Listed, NonNegative, Positive, Section, Share, Size
+from pipeline.localizing.settings import LocalizerSettings, LocalizerTrain
 from pipeline.segments import Array
 from pipeline.segments.recall import tiou_thresholds
-from pipeline.training.settings import Method, Optimizer
+from pipeline.training.settings import Method
 
 MOST_SNIPPETS = 4000  # attention takes memory in the square of a video's length
 
@@ -31,16 +30,15 @@ class WeakNetwork(Section):
     test_branches: Literal["base", "intra", "all"] = "intra"
 
 
-class WeakTrain(Optimizer):
+class WeakTrain(LocalizerTrain):
     method: Method = "adam"
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     batch_size: Size = 10
     learning_rate: Positive = 0.015
     weight_decay: NonNegative = 0.05
     clip_norm: Positive | None = None
-    steps_per_epoch: Count | None = None
     instance_weight: NonNegative = 0.5
-    student_temperature: Positive = 1  # above the teacher's, it makes the student the surer
+    student_temperature: Positive = 1  # above the teacher's, the student learns sharper scores
     momentum_after: Share = 85.5 / 180  # of the epochs
 
 
@@ -55,28 +53,23 @@ class WeakDecode(Section):
     def levels(self) -> Array:
         return np.linspace(*self.thresholds)
 
+    def __str__(self) -> str:
+        return "runs of high activation"
 
-class WeakSettings(Localizing):
+
+class WeakSettings(LocalizerSettings):
     frames_per_snippet: Size | None = None
     # First, last and step.
     tious: Annotated[tuple[Positive, Share, Positive], Listed] = (0.1, 0.7, 0.1)
     network: WeakNetwork = WeakNetwork()
     train: WeakTrain = WeakTrain()
-    decode: WeakDecode = WeakDecode()
+    decode: WeakDecode = WeakDecode()  # type: ignore[assignment]
 
     @property
-    def thresholds(self) -> Array:
+    def map_thresholds(self) -> Array:
         return tiou_thresholds(self.tious[1], self.tious[0], self.tious[2])
 
-
-class WeakBlueprint(Section):
-    width: int
-    classes: tuple[str, ...]
-    frames_per_snippet: int
-    network: WeakNetwork
-
-
-class WeakCard(ModelCard):
-    model: str = "weak"
-    blueprint: WeakBlueprint
-    decode: WeakDecode
+    def for_training(self) -> dict[str, Any]:
+        picked = self.pick(["seed", "frames_per_snippet", "network", "train"])
+        del picked["network"]["test_branches"]
+        return picked

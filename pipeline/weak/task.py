@@ -7,20 +7,23 @@ from functools import partial
 import numpy as np
 import paddle
 
-from pipeline.dataset.normalizer import Normalizer
-from pipeline.engine.tensors import full_precision, set_normalization
+from pipeline.engine.tensors import full_precision
 from pipeline.formats.packed import Packed
+from pipeline.localizing.task import LocalizerTask
 from pipeline.segments import Array
-from pipeline.training.loop import Piece, Task, batch_rows
+from pipeline.training.loop import Piece, batch_rows
+from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.loss import FIRST_MEMORY_EPOCH, memory_momentum, video_targets, weak_loss
 from pipeline.weak.network import AffinityNetwork, attend
-from pipeline.weak.settings import WeakBlueprint, WeakSettings
+from pipeline.weak.settings import WeakSettings
 
 FEWEST_STEPS = 15  # an epoch of a small data set repeats it
 
 
-class WeakTask(Task):
+class WeakTask(LocalizerTask):
     """It does not validate, since picking a checkpoint by localization would need times."""
+
+    class_weights = ("head.prototypes", "memory.")
 
     def __init__(
         self,
@@ -37,8 +40,7 @@ class WeakTask(Task):
         self.steps_per_epoch = settings.train.steps_per_epoch or max(one_pass, FEWEST_STEPS)
         paddle.seed(settings.seed)
         self.model = AffinityNetwork(blueprint)
-        self.normalizer = Normalizer.fit(map(open_video, classes), blueprint.network.normalize)
-        set_normalization(self.model, self.normalizer)
+        self.fit_normalizer(map(open_video, classes), blueprint.network.normalize)
 
     def _piece(self, row: int) -> list[Array]:
         name, own = self.videos[row]

@@ -2,26 +2,26 @@
 
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import paddle
 
 from pipeline import api
-from pipeline.bmn.card import Blueprint
-from pipeline.bmn.instances import Instances
-from pipeline.bmn.model import exportable
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.network import windows_at_once
 from pipeline.bmn.settings import Settings
-from pipeline.bmn.task import BMNTask
 from pipeline.dataset import demo
-from pipeline.dataset.index import Index
 from pipeline.engine.exporting import Predictor, save_program
 from pipeline.engine.tensors import weights_of
+from pipeline.families import DEFAULT
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission, write_submission
-from pipeline.runs.folder import STAGES
+from pipeline.runs.folder import Run
+from pipeline.runs.paths import STAGES, RunPaths
 from pipeline.segments import Segments
 from pipeline.segments.recall import measure_recall, tiou_thresholds
+from pipeline.stages.job import Job
 from pipeline.training.loop import Trainer
 from scripts import peer
 from scripts.bench.timing import Figures, Measure, peak_gb, seconds, stepping
@@ -58,20 +58,22 @@ def paddlevideo(folder: Path) -> Figures:
     return figures | {"window": min(eager, best_inference(program, (WIDTH, WINDOW), (1, 4)))}
 
 
-def _training(folder: Path, recipe: str) -> tuple[Trainer, Blueprint]:
+def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
     """Real steps: reading windows, targets, loss and optimizer included."""
     run, settings = folder / recipe, load_settings(Settings, recipe, {"train.steps_per_epoch": 4})
     api.run_stages(STAGES[:3], folder / "data", run, recipe)
-    instances, index = Instances.load(run), Index.load(run)
-    blueprint = Blueprint.of(settings, instances.layout, WIDTH, list(demo.CLASSES))
-    task = BMNTask(settings, blueprint, instances.videos, {}, partial(index.open, run))
+    job = Job(DEFAULT, Run(RunPaths(run), folder / "data", settings))
+    blueprint = cast(BMNBlueprint, job.blueprint).model_copy(update={"classes": demo.CLASSES})
+    task = job.family.task(
+        settings, blueprint, job.instances, job.known, job.known.having([]), job.index.open
+    )
     return Trainer(task, settings.train, settings, run), blueprint
 
 
 def same_network(folder: Path) -> Figures:
     trainer, blueprint = _training(folder, "stock")
     figures = {"step": seconds(stepping(trainer, 1)), "memory": peak_gb()}
-    shape, exported = (WINDOW, WIDTH), exportable(blueprint)
+    shape, exported = (WINDOW, WIDTH), DEFAULT.exportable(blueprint)
     exported.export(
         weights_of(trainer.task.model), [[np.zeros((1, *shape), np.float32)]], folder / "same"
     )

@@ -3,14 +3,23 @@
 from functools import partial
 from pathlib import Path
 
+import paddle
+
+from pipeline import api
 from pipeline.core.parallel import in_parallel
-from pipeline.runs.folder import open_run
+from pipeline.runs.paths import RunPaths
 from pipeline.training.loop import Trainer
-from pipeline.two_stream.data import PAPERS_FLOW, make_clip, prepare
+from pipeline.two_stream.clips import ClipSet, make_clip
+from pipeline.two_stream.data import PAPERS_FLOW
 from pipeline.two_stream.inputs import CHANNELS
-from pipeline.two_stream.model import Classifier, export
 from pipeline.two_stream.network import Stream
-from pipeline.two_stream.settings import FAMILY, STREAMS, Flow, TwoStreamCard, TwoStreamSettings
+from pipeline.two_stream.settings import (
+    FAMILY,
+    SCRATCH,
+    STREAMS,
+    Flow,
+    TwoStreamSettings,
+)
 from pipeline.two_stream.task import ClipTask, FusionTask, StreamTask
 from scripts.bench.footage import write_footage
 from scripts.bench.timing import Figures, Measure, seconds, stepping
@@ -43,8 +52,11 @@ def rates(folder: Path) -> Figures:
         write_footage(folder / f"clips/{seed % 2}/{seed}.mp4", 60, 256, 454, 30, seed)
         for seed in range(CLIPS)
     ]
-    with open_run(TwoStreamSettings, folder / FAMILY, folder / "clips", family=FAMILY) as run:
-        settings, clips = run.settings, prepare(run)
+    untrained = {name: {"epochs": 0, "weights": SCRATCH} for name in STREAMS}
+    api.train_classifier(
+        folder / "clips", folder / FAMILY, settings=untrained | {"fusion": {"epochs": 0}}
+    )
+    settings, clips = TwoStreamSettings(), ClipSet.load(RunPaths(folder / FAMILY))
     figures = {"dis": _flow_rate(videos, 10, settings.flow)}
     figures["tvl1"] = _flow_rate(videos[:2], 4, PAPERS_FLOW)
     streams = {name: Stream(settings.stream(name), CHANNELS[name], 2) for name in STREAMS}
@@ -52,9 +64,7 @@ def rates(folder: Path) -> Figures:
         figures |= _clip_rates(StreamTask(name, settings, clips, stream, trained=True), folder)
     fusion = FusionTask(settings, clips, streams)
     figures |= _clip_rates(fusion, folder)
-    card = TwoStreamCard(classes=clips.classes, fps=settings.fps, digest="")
-    export(card, streams | {"fusion": fusion.model}, clips.train[0].open(), folder / "exported")
-    classifier = Classifier(folder / "exported")
+    classifier = api.load_classifier(folder / FAMILY, paddle.get_device())
     time_s = seconds(lambda: list(map(classifier.predict, in_parallel(classifier.read, videos))), 1)
     return figures | {"predict": CLIPS / time_s}
 

@@ -10,9 +10,10 @@ from pipeline.formats.packed import Packed
 from pipeline.formats.recipes import load_settings
 from pipeline.segments import Segments
 from pipeline.training.loop import Trainer
+from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.decoding import detect
 from pipeline.weak.scoring import published_map
-from pipeline.weak.settings import WeakBlueprint, WeakSettings
+from pipeline.weak.settings import WeakSettings
 from pipeline.weak.task import WeakTask
 from scripts.bench.timing import Figures, Measure, seconds, stepping
 
@@ -57,7 +58,7 @@ def thumos14(folder: Path) -> Figures:
         found = {
             str(n): detect(*own, classes, 0.64, settings.decode) for n, own in enumerate(outputs)
         }
-        published_map(truth, found, {}, 0.64, settings.thresholds)
+        published_map(truth, found, {}, 0.64, settings.map_thresholds)
 
     return {
         "step": step_s,

@@ -5,7 +5,7 @@ import paddle
 import pytest
 from paddle.nn import functional
 
-from pipeline.bmn.card import Blueprint
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.map_head import MapHead
@@ -24,7 +24,7 @@ def build(recipe, width, window, durations):
     layout = Layout(
         window=window, durations=durations, frames_per_step=1, seamless=settings.windows.seamless
     )
-    blueprint = Blueprint.of(settings, layout, width, ["a", "b"])
+    blueprint = BMNBlueprint.of(settings, layout, width, ["a", "b"])
     paddle.seed(0)
     return BMN(blueprint), blueprint.grid
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.bmn import windows
-from pipeline.bmn.card import Blueprint
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.grid import Layout
 from pipeline.bmn.network import BMN, Scorer
+from pipeline.bmn.scanning import Scanner, peaks
 from pipeline.bmn.settings import Network, Windows
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.engine.tensors import run_eagerly
 from pipeline.formats.packed import Packed
-from pipeline.localizing.candidates import Scanner, peaks
 
 
 @given(st.integers(1, 2000), st.integers(4, 200), st.integers(1, 300), st.integers(1, 3))
@@ -56,7 +56,7 @@ def test_scores_do_not_depend_on_where_tiles_fall(changes):
     network, results, weights = Network(dilations=(1, 3), **changes), [], None
     for window in (16, 23, 128):
         layout = Layout(window=window, durations=9, frames_per_step=1, seamless=True)
-        blueprint = Blueprint(width=5, layout=layout, network=network, classes=("a", "b"))
+        blueprint = BMNBlueprint(width=5, layout=layout, network=network, classes=("a", "b"))
         paddle.seed(0)
         model = BMN(blueprint)
         model.set_state_dict(weights := weights or model.state_dict())

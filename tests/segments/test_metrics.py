@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.formats.label_files import read_labels
+from pipeline.formats.labels import read_labels
 from pipeline.formats.submission import write_submission
 from pipeline.segments import Segments
 from pipeline.segments.precision import mean_average_precision

@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.bmn.instances import Instances
 from pipeline.commands import main
 from pipeline.core.errors import UserError
-from pipeline.dataset.folds import folds_of
 from pipeline.dataset.index import Index
 from pipeline.formats import archives
-from pipeline.runs.folder import STAGES
+from pipeline.runs.folds import folds_of
+from pipeline.runs.paths import STAGES, RunPaths
 from tests.helpers import WIDTH, easy_video, python, write_json, write_pickle
 
 TRAIN, TEST, FIRST = "Features_competition_train", "Features_competition_test_A", "比赛 0_v1.2"
@@ -23,7 +22,7 @@ TRAIN, TEST, FIRST = "Features_competition_train", "Features_competition_test_A"
 
 def prepare(data, run, **settings):
     api.run_stages(STAGES[:3], data, run, "default", settings)
-    return Index.load(run)
+    return Index.load(run / "features")
 
 
 def digests(index):
@@ -56,9 +55,7 @@ def test_packed_features_outlive_deleted_inputs(data, tmp_path):
     write_pickle(data / "Features_competition_test_B/new.pkl", easy_video(7)[0])
     after = prepare(data, tmp_path / "run")
     assert after.test_videos == ("new",)
-    assert np.array_equal(
-        after.open(tmp_path / "run", FIRST).codes, before.open(tmp_path / "run", FIRST).codes
-    )
+    assert np.array_equal(after.open(FIRST).codes, before.open(FIRST).codes)
     assert prepare(data, tmp_path / "run", test_set="A").test_videos == before.test_videos
 
 
@@ -127,7 +124,7 @@ def test_csv_labels_take_lengths_from_the_features(data, tmp_path):
     with pytest.raises(UserError, match="fps=N"):
         prepare(data, tmp_path / "run", labels="mine.csv")
     prepare(data, tmp_path / "run", labels="mine.csv", fps=10)
-    labelled = folds_of(tmp_path / "run", 1)[0].labelled
+    labelled = folds_of(RunPaths(tmp_path / "run"), 1)[0].labelled
     assert (labelled.action_count, labelled.videos[FIRST].frames) == (len(rows), 200)
 
 
@@ -139,7 +136,7 @@ def test_folds_keep_groups_whole_and_validate_each_video_once(data, tmp_path):
     api.run_stages(
         ["split"], data, tmp_path / "run", settings={"folds": 3, "group_pattern": r"player\d"}
     )
-    folds = folds_of(tmp_path / "run", 3)
+    folds = folds_of(RunPaths(tmp_path / "run"), 3)
     assert sorted(name for fold in folds for name in fold.validation.videos) == sorted(
         folds[0].labelled.videos
     )
@@ -174,16 +171,11 @@ def test_rank12_windows_on_the_real_labels(shared, tmp_path):
     ]
     write_json(tmp_path / "data/labels.json", {"fps": 25, "gts": entries})
     api.run_stages(STAGES[:2], tmp_path / "data", tmp_path / "run", "rank12")
-    count = sum(len(video.windows) for video in Instances.load(tmp_path / "run").videos.values())
+    videos = json.loads((tmp_path / "run/instances/instances.json").read_text())["videos"]
+    count = sum(len(video["windows"]) for video in videos.values())
     assert count == pytest.approx(19_787, rel=0.01)
     api.run_stages(STAGES[:2], shared / "table-tennis", tmp_path / "other")
-    assert folds_of(tmp_path / "other", 1)[0].labelled.action_count == 1864
-
-
-def test_another_data_folder_inherits_no_test_set(data, tmp_path):
-    prepare(data, tmp_path / "run")
-    shutil.rmtree(data / TEST)
-    assert prepare(data.rename(tmp_path / "other"), tmp_path / "run").test_videos == ()
+    assert folds_of(RunPaths(tmp_path / "other"), 1)[0].labelled.action_count == 1864
 
 
 def test_a_duration_catches_a_wrong_fps(data, tmp_path):

@@ -29,9 +29,10 @@ if "train" in where:
 main(sys.argv[3:])
 """
 KILLS = [
+    ("run/features/", 11),
     ("run/split/", 2),
     ("run/instances/", 1),
-    ("run/features/", 11),
+    ("run/features/index", 1),
     ("run/train/fold0/last", 12),
     ("run/train/fold0/last", 20),
     ("run/export/fold0/weights", 1),

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 from pipeline import api
+from pipeline.bmn.scanning import Scanner
 from pipeline.bmn.settings import Settings
 from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.dataset.demo import generate_match
 from pipeline.engine.exporting import PROGRAM_FOLDER, check_outputs
 from pipeline.formats.submission import read_submission
-from pipeline.localizing.candidates import Scanner
-from pipeline.runs.folder import STAGES, open_run
+from pipeline.runs.folder import open_run
+from pipeline.runs.paths import STAGES
 from tests.helpers import TINY, WIDTH, easy_video, write_json, write_pickle
 
 TEST_VIDEO = "比赛 100_v1.2"

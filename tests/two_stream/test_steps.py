@@ -11,9 +11,12 @@ from pipeline.engine.tensors import weights_of
 from pipeline.formats.clip_frames import PARTS, Clip
 from pipeline.formats.features import read_features
 from pipeline.formats.files import load_arrays
-from pipeline.runs.folder import open_run
+from pipeline.formats.recipes import load_settings
+from pipeline.runs.folder import Run
+from pipeline.runs.paths import RunPaths
 from pipeline.training.loop import Trainer
 from pipeline.two_stream import data as clip_data
+from pipeline.two_stream.clips import ClipSet
 from pipeline.two_stream.settings import FAMILY, STREAMS, Flow, TwoStreamSettings
 from pipeline.two_stream.task import FusionTask, StreamTask
 from pipeline.two_stream.training import stream_task
@@ -24,7 +27,7 @@ pytest.importorskip("cv2")
 
 def tal(*words, **settings):
     changes = flags(TINY_STREAMS | {"device": TINY["device"]} | settings)
-    return main(["two-stream", *map(str, words), *changes * (words[0] != "predict")])
+    return main(["two-stream", *map(str, words), *([] if words[0] == "predict" else changes)])
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +37,11 @@ def trained(tmp_path_factory):
     return folder
 
 
-def opened(trained, folder, changes):
-    return open_run(
-        TwoStreamSettings, folder, trained / "data", None, TINY_STREAMS | changes, FAMILY
-    )
+def opened(trained, changes):
+    """The trained run under other settings, and its clips."""
+    settings = load_settings(TwoStreamSettings, "default", TINY_STREAMS | changes, FAMILY)
+    paths = RunPaths(trained / "run")
+    return Run(paths, trained / "data", settings), ClipSet.load(paths)
 
 
 def test_fusion_tells_apart_what_neither_stream_can(trained, capsys):
@@ -90,6 +94,17 @@ def test_a_corrupt_clip_is_named_and_the_flow_is_kept(trained, tmp_path, capsys,
     assert made == ["6.mp4"]
 
 
+def test_copies_stay_on_one_side_and_cached_clips_outlive_their_files(trained, tmp_path):
+    data, run = shutil.copytree(trained / "data", tmp_path / "data"), RunPaths(tmp_path / "run")
+    shutil.copy(data / "blue up/11.mp4", data / "blue up/1 (copy).mp4")
+    assert tal("flow", "--data", data, "--run", run.root) == 0
+    clips = ClipSet.load(run)
+    assert not {own.key for own in clips.train} & {own.key for own in clips.held_out}
+    shutil.rmtree(data)
+    assert tal("spatial", "--run", run.root, **{"spatial.epochs": 0}) == 0
+    assert ClipSet.load(run).train_names == clips.train_names
+
+
 def test_testing_runs_no_frame_twice_for_a_view(trained):
     classifier, seen = api.load_classifier(trained / "run", TINY["device"]), []
 
@@ -107,9 +122,9 @@ def test_testing_runs_no_frame_twice_for_a_view(trained):
 @pytest.mark.parametrize("other_head", ["trained", "fixed"])
 def test_a_fusion_step_does_no_backward_work_in_what_is_frozen(trained, tmp_path, other_head):
     changes = {"fusion": {"other_head": other_head, "into": "spatial", "layer": 2, "epochs": 1}}
-    with opened(trained, trained / "other", changes) as run:
-        clips, settings = clip_data.prepare(run), run.settings
-    streams = {name: stream_task(name, settings, clips).model for name in STREAMS}
+    run, clips = opened(trained, changes)
+    settings = run.settings
+    streams = {name: stream_task(name, run, clips).model for name in STREAMS}
     task, outputs = FusionTask(settings, clips, streams), []
     for stream in streams.values():
         stream.stages[1].register_forward_post_hook(lambda _, __, maps: outputs.append(maps))
@@ -126,7 +141,7 @@ def test_a_fusion_step_does_no_backward_work_in_what_is_frozen(trained, tmp_path
 
 @pytest.mark.parametrize("method", ["sgd", "adamw"])
 def test_a_stream_thaws_on_time_and_resumes_to_the_same_weights(trained, tmp_path, method):
-    start = trained / "run/train/spatial/best.npz"
+    start = shutil.copy(trained / "run/train/spatial/best.npz", tmp_path / "start.npz")
     own = {
         "weights": start,
         "frozen_epochs": 1,
@@ -134,11 +149,11 @@ def test_a_stream_thaws_on_time_and_resumes_to_the_same_weights(trained, tmp_pat
         "steps_per_epoch": 2,
         "method": method,
     }
-    with opened(trained, trained / "other", {"spatial": own}) as run:
-        clips, settings = clip_data.prepare(run), run.settings
+    run, clips = opened(trained, {"spatial": own})
+    settings = run.settings
 
     def fit(folder, stop_at=None):
-        task = stream_task("spatial", settings, clips)
+        task = stream_task("spatial", run, clips)
         if stop_at is not None:
             task.before_steps = lambda epoch: (
                 1 / (epoch != stop_at),
@@ -173,9 +188,12 @@ def test_existing_jpeg_folders_are_read_as_they_are(trained, tmp_path):
     paper = {"views": {"crops": "paper", "test": "whole"}, "flips": True, "fusion.join": "late"}
     scores = api.train_classifier(data, tmp_path / "run", None, TINY_STREAMS | brief | paper)
     assert np.sum(scores["fused"].confusion) == 2
-    assert not list(tmp_path.glob("run/features/*"))
+    assert not list(tmp_path.glob("run/features/*.npz"))
     card = api.load_classifier(tmp_path / "run").card
     assert (card.fps, card.flow.method) == (None, "tvl1")  # new videos must be made alike
+    replaced = shutil.copy(data / "tvl1_flow/v/v_0/frame000005.jpg", data / "tvl1_flow/u/v_0")
+    api.train_classifier(data, tmp_path / "run")
+    assert list(tmp_path.glob("run/replaced/*temporal*")), f"{replaced} went unnoticed"
     shutil.rmtree(data / "tvl1_flow/v/v_1")
     with pytest.raises(UserError, match="V_1: its folders in tvl1_flow are missing"):
         api.train_classifier(data, tmp_path / "run")

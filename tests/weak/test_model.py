@@ -13,10 +13,11 @@ from pipeline.engine.tensors import run_eagerly
 from pipeline.segments import Segments
 from pipeline.segments.nms import hard_nms
 from pipeline.weak import loss
+from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.decoding import class_segments, covered_share, detect
 from pipeline.weak.network import AffinityNetwork, attend, differences, foreground_mask
 from pipeline.weak.scoring import published_map
-from pipeline.weak.settings import WeakBlueprint, WeakDecode, WeakNetwork
+from pipeline.weak.settings import WeakDecode, WeakNetwork
 
 
 def build(width=8, classes=9, **settings):

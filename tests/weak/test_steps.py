@@ -7,9 +7,8 @@ from pipeline import api
 from pipeline.commands import main
 from pipeline.dataset.index import Index
 from pipeline.formats.files import load_arrays
-from pipeline.formats.label_files import read_labels
-from pipeline.weak.steps import train
-from tests.helpers import TINY, write_json, write_pickle
+from pipeline.formats.labels import read_labels
+from tests.helpers import TINY, train_weak, write_json, write_pickle
 
 SMALL = {
     "network.hidden": 16,
@@ -43,7 +42,7 @@ def test_it_localizes_without_ever_reading_training_times(tmp_path):
     weights = []
     for timed in (True, False):
         run = tmp_path / f"run{timed}"
-        train(
+        train_weak(
             write_clips(tmp_path / f"data{timed}", timed),
             run,
             changes=SMALL | {"device": TINY["device"]},
@@ -80,7 +79,8 @@ def test_it_localizes_without_ever_reading_training_times(tmp_path):
         tmp_path / "bmn",
         settings={"labels": tmp_path / "made.json"},
     )
-    assert len(Index.load(tmp_path / "bmn").videos) == 9
+    assert not (tmp_path / "bmn/split/fold0/validation.json").exists()  # all labels are a model's
+    assert len(Index.load(tmp_path / "bmn/features").videos) == 9
 
 
 def objects(items):
@@ -118,7 +118,7 @@ def test_both_thumos_layouts_give_one_result(tmp_path):
         np.save(tmp_path / "apart" / subset / name, clips[number][0])
     write_json(tmp_path / "apart/gt.json", {"database": database})
     for layout in ("joint", "apart"):
-        train(
+        train_weak(
             tmp_path / layout,
             tmp_path / f"{layout}-run",
             "thumos14",
@@ -151,7 +151,7 @@ def test_the_ablations_train_and_export(tmp_path, switches):
         | {"train.steps_per_epoch": 2}
         | {f"network.{key}": value for key, value in switches.items()}
     )
-    train(write_clips(tmp_path / "data", True), tmp_path / "run", changes=changes)
+    train_weak(write_clips(tmp_path / "data", True), tmp_path / "run", changes=changes)
     losses = [
         json.loads(line)["loss"]
         for line in (tmp_path / "run/train/fold0/log.jsonl").read_text().splitlines()
@@ -164,5 +164,5 @@ def test_features_that_are_snippets_already_are_not_pooled(tmp_path, fps, frames
     for name in "ab":
         write_pickle(tmp_path / f"data/{name}.pkl", np.eye(400, 4, dtype=np.float32), fps=fps)
     (tmp_path / "data/labels.csv").write_text("video,label\na,x\nb,x")
-    train(tmp_path / "data", tmp_path / "run", changes={"train.epochs": 0})
+    train_weak(tmp_path / "data", tmp_path / "run", changes={"train.epochs": 0})
     assert api.load_model(tmp_path / "run").card.blueprint.frames_per_snippet == frames

@@ -1,0 +1,84 @@
+"""A localizer's run, and what its stages have left on disk for one another."""
+
+import functools
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pipeline.core import runtime
+from pipeline.dataset.index import Index
+from pipeline.dataset.store import Store
+from pipeline.dataset.survey import Survey, load_labels, survey
+from pipeline.families import load_extractor
+from pipeline.formats import files
+from pipeline.formats.labels import Labels
+from pipeline.localizing.candidates import Scan, fuse
+from pipeline.localizing.card import Blueprint
+from pipeline.localizing.family import AnyFamily, Instances
+from pipeline.localizing.prediction import open_member
+from pipeline.localizing.settings import LocalizerSettings
+from pipeline.runs.folder import Run
+from pipeline.runs.folds import REFIT, Fold, folds_of
+
+
+class Job:
+    """Each property is read when first asked for, which is after the stage that writes it."""
+
+    def __init__(self, family: AnyFamily, run: Run[Any]) -> None:
+        self.family, self.run, self.paths = family, run, run.paths
+        self.settings: LocalizerSettings = run.settings
+        self.folds = folds_of(run.paths, self.settings.folds)
+        self.refit = Fold(run.paths, REFIT)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The user's, as given."""
+        return load_labels(self.run.data, self.settings)
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The data folder, checked. Whatever was not packed yet is packed on the way."""
+        store = Store(self.paths.features)
+        return survey(self.run.data, self.labels, self.settings, store, load_extractor).sound()
+
+    @property
+    def models(self) -> list[Fold]:
+        return [*self.folds, self.refit] if self.settings.refit else self.folds
+
+    @cached_property
+    def known(self) -> Labels:
+        """Every video whose labels the family may see."""
+        if self.family.reads_times:
+            return self.folds[0].labelled
+        videos = (video for model in self.models for video in model.train.videos.values())
+        return self.folds[0].train.having(videos)
+
+    @cached_property
+    def instances(self) -> Instances:
+        return self.family.instances(**files.load_json(self.paths.instances, "instances"))
+
+    @cached_property
+    def index(self) -> Index:
+        return Index.load(self.paths.features)
+
+    @cached_property
+    def blueprint(self) -> Blueprint:
+        return self.family.blueprint(self.settings, self.instances, self.index, self.known)
+
+    def scan(self, members: Iterable[str]) -> Scan:
+        """The fused candidates of some exported models, which are opened only when first needed."""
+
+        @functools.cache
+        def opened() -> list[Scan]:
+            runtime.start(self.settings.device)
+            return [
+                open_member(self.family, self.blueprint, self.paths.export / n) for n in members
+            ]
+
+        return lambda video, fps: fuse([scan(video, fps) for scan in opened()])
+
+
+def digests(paths: Iterable[Path]) -> list[str]:
+    """Of those that exist: a fold without validation videos has no file for them."""
+    return [files.file_fingerprint(path) for path in paths if path.is_file()]

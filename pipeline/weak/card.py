@@ -1,0 +1,50 @@
+"""What a snippet-affinity model was built for, and how its activations are decoded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.localizing.candidates import Candidates
+from pipeline.localizing.card import Blueprint, Card, Prediction
+from pipeline.segments import Segments
+from pipeline.weak.decoding import detect
+from pipeline.weak.settings import WeakDecode, WeakNetwork, WeakSettings
+
+
+class WeakBlueprint(Blueprint):
+    frames_per_snippet: int
+    network: WeakNetwork
+
+    def step_frames(self, video_frames: int) -> float:
+        return self.frames_per_snippet
+
+
+class WeakCard(Card):
+    model: str = "weak"
+    blueprint: WeakBlueprint
+    decoder: WeakDecode  # type: ignore[assignment]
+
+    @classmethod
+    def choose_decoder(
+        cls,
+        settings: WeakSettings,
+        truth: Mapping[str, Segments],
+        load: Callable[[str], Candidates],
+    ) -> WeakDecode:
+        return settings.decode
+
+    def decode(self, candidates: Candidates) -> Prediction:
+        scores, activations = candidates.extras["video_scores"], candidates.class_scores
+        found = detect(scores, activations, self.blueprint.classes, candidates.step_s, self.decoder)
+        if self.decoder.convention == "plain":
+            found = found.clipped(candidates.window_s)
+        return Prediction(found, found)
+
+    def hypotheses(self, candidates: Candidates) -> Segments:
+        found = self.decode(candidates).detections.clipped(candidates.window_s)
+        return found[found.scores > 0]
+
+    def of_known_classes(self, candidates: Candidates, classes: Sequence[str]) -> Segments:
+        known = np.isin(self.blueprint.classes, classes).astype(float)
+        return self.hypotheses(replace(candidates, extras={"video_scores": known}))

@@ -1,0 +1,150 @@
+"""The snippet-affinity model as a localizer family."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.dataset.index import Index
+from pipeline.dataset.normalizer import Normalizer
+from pipeline.formats import files
+from pipeline.formats.labels import Labels
+from pipeline.formats.packed import Packed
+from pipeline.localizing.candidates import Candidates, Scan
+from pipeline.localizing.family import Family, Instances
+from pipeline.localizing.measuring import Precision
+from pipeline.runs.folds import folds_of
+from pipeline.runs.paths import RunPaths
+from pipeline.segments import Array, Segments
+from pipeline.segments.timeline import to_seconds
+from pipeline.weak.card import WeakBlueprint, WeakCard
+from pipeline.weak.scoring import PublishedPrecision, read_ambiguous
+from pipeline.weak.settings import MOST_SNIPPETS, WeakSettings
+
+if TYPE_CHECKING:
+    from pipeline.engine.exporting import Exportable, Forward, Inputs
+    from pipeline.localizing.task import LocalizerTask
+
+SNIPPET_FRAMES, FEWEST_SNIPPETS = 8, 32
+LEAST_FRAME_RATE = 4  # slower features, such as I3D's, are snippets already
+PICTURED_SNIPPETS = 250
+
+
+@dataclass(frozen=True, eq=False)
+class WeakScanner:
+    blueprint: WeakBlueprint
+    program: "Forward"
+    normalizer: Normalizer
+
+    def outputs(self, video: Packed) -> list[Array]:
+        """Video scores, activations, changes and embeddings. A very long video runs in parts."""
+        step, width = self.blueprint.frames_per_snippet, self.blueprint.width
+        snippets = self.normalizer.read_all(video, step).reshape(-1, step, width)
+        parts = np.array_split(snippets, math.ceil(len(snippets) / MOST_SNIPPETS))
+        outputs = [self.program(part.reshape(-1, width)) for part in parts]
+        scores, *along_time = zip(*outputs, strict=True)
+        return [np.max(scores, axis=0), *map(np.concatenate, along_time)]
+
+    def __call__(self, video: Packed, fps: float) -> Candidates:
+        """The whole video is one window, and segments are cut from its activations later."""
+        scores, activations, *_ = self.outputs(video)
+        return Candidates(
+            Segments.of(),
+            windows=np.zeros(0, int),
+            is_peak=np.zeros(0, bool),
+            class_scores=activations,
+            step_s=to_seconds(self.blueprint.frames_per_snippet, fps),
+            window_s=to_seconds(video.frames, fps),
+            extras={"video_scores": scores},
+        )
+
+
+class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
+    recipes = "weak"
+    settings, instances, card = WeakSettings, Instances, WeakCard
+    reads_times, has_pictures = False, True
+
+    def blueprint(
+        self, settings: WeakSettings, instances: Instances, index: Index, known: Labels
+    ) -> WeakBlueprint:
+        frames = [index.videos[name].frames for name in known.videos]
+        # Single frames are too noisy to classify, so snippets are as long as the videos allow.
+        most = SNIPPET_FRAMES if (index.fps or 0) >= LEAST_FRAME_RATE else 1
+        usual = min(most, np.median(frames) / FEWEST_SNIPPETS)
+        step = settings.frames_per_snippet or max(
+            int(usual), math.ceil(max(frames) / MOST_SNIPPETS)
+        )
+        return WeakBlueprint(
+            width=index.width,
+            classes=tuple(known.classes),
+            frames_per_snippet=step,
+            network=settings.network,
+        )
+
+    def task(
+        self,
+        settings: WeakSettings,
+        blueprint: WeakBlueprint,
+        instances: Instances,
+        training: Labels,
+        validation: Labels,
+        open_video: Callable[[str], Packed],
+    ) -> "LocalizerTask":
+        from pipeline.weak.task import WeakTask
+
+        classes = {name: video.classes for name, video in training.videos.items()}
+        return WeakTask(settings, blueprint, classes, open_video)
+
+    def exportable(self, blueprint: WeakBlueprint) -> "Exportable":
+        from pipeline.engine.exporting import Exportable
+        from pipeline.weak.network import AffinityNetwork
+
+        # oneDNN has no convolution to speed up here, and in Paddle 3.3 gives wrong activations.
+        return Exportable(
+            lambda: AffinityNetwork(blueprint), [[None, blueprint.width]], onednn=False
+        )
+
+    def probes(
+        self, blueprint: WeakBlueprint, weights: dict[str, Array], video: Packed
+    ) -> Sequence["Inputs"]:
+        # Real snippets can tie in their affinities, which two runtimes may then rank differently.
+        rng, step = np.random.default_rng(0), blueprint.frames_per_snippet
+        return [[rng.standard_normal((n * step, blueprint.width), np.float32)] for n in (24, 1)]
+
+    def scanner(
+        self, blueprint: WeakBlueprint, program: "Forward", weights: dict[str, Array]
+    ) -> Scan:
+        normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
+        return WeakScanner(blueprint, program, normalizer)
+
+    def precision(self, settings: WeakSettings, blueprint: WeakBlueprint, data: Path) -> Precision:
+        if settings.decode.convention == "plain":
+            return Precision(settings.map_thresholds)
+        ambiguous = read_ambiguous(data)
+        return PublishedPrecision(settings.map_thresholds, ambiguous, blueprint.frames_per_snippet)
+
+    def pictures(self, scan: Scan, video: Packed) -> dict[str, Array]:
+        assert isinstance(scan, WeakScanner)
+        _, activations, changes, embedded = scan.outputs(video)
+        shown = np.unique(np.linspace(0, len(embedded) - 1, PICTURED_SNIPPETS, dtype=int))
+        return {
+            "activations": activations,
+            "changes": changes,
+            "shown": shown,
+            "embedded": embedded[shown],
+        }
+
+    def version_1_lineage(
+        self, stored: dict[str, Any], run: RunPaths, blueprint: WeakBlueprint, index: Index
+    ) -> object:
+        [fold], network = folds_of(run, 1), dict(stored["network"])
+        del network["test_branches"]
+        return [
+            blueprint.model_dump() | {"network": network},
+            {key: stored[key] for key in ("seed", "train")},
+            files.file_fingerprint(fold.paths[0]),
+            index.digests(fold.train.videos),
+        ]
