@@ -1,7 +1,10 @@
 import os
+import tempfile
 
 # Two test workers share the machine, and one thread gives the same sums everywhere.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Exported backbones stay out of the user's own cache.
+os.environ["HF_ASSETS_CACHE"] = (_cache := tempfile.TemporaryDirectory()).name
 
 import shutil
 from pathlib import Path

@@ -11,6 +11,30 @@ from pipeline.segments import Array
 
 WEIGHTS = "weights.npz"  # of an export
 MAX_WEIGHT_BYTES = 4 * 2**30
+FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
+
+
+def _from_bfloat16(bits: Array) -> Array:
+    """NumPy lacks this type, which is the upper half of a float32."""
+    return (bits.astype(np.uint32) << 16).view(np.float32)
+
+
+def _read_safetensors(content: bytes, path: Path) -> dict[str, Array]:
+    safetensors = import_extra("safetensors", "video")
+    try:
+        tensors = safetensors.deserialize(content)
+    except safetensors.SafetensorError as error:
+        raise UserError(f"{path}: damaged or truncated ({error}); download it again") from error
+    weights = {}
+    for name, tensor in tensors:
+        kind = tensor["dtype"]
+        if kind in FLOATS:
+            values = np.frombuffer(tensor["data"], FLOATS[kind])
+            values = _from_bfloat16(values) if kind == "BF16" else values
+            weights[name] = values.reshape(tensor["shape"])
+        elif len(tensor["shape"]) > 1:  # the other integers only count batches
+            raise UserError(f"{path}: {name} is quantised to {kind}; use F32, F16 or BF16 weights")
+    return weights
 
 
 def read_weights(path: Path) -> dict[str, Array]:
@@ -18,11 +42,9 @@ def read_weights(path: Path) -> dict[str, Array]:
         return files.load_arrays(path, "weights" if path.name == WEIGHTS else "checkpoint")[0]
     content = files.read_bytes(path, MAX_WEIGHT_BYTES)
     if path.suffix == ".safetensors":
-        safetensors = import_extra("safetensors", "video")
-        try:
-            return dict(import_extra("safetensors.numpy", "video").load(content))
-        except safetensors.SafetensorError as error:
-            raise UserError(f"{path}: damaged or truncated ({error}); download it again") from error
+        return _read_safetensors(content, path)
+    if path.suffix in (".pth", ".pt", ".bin") and content.startswith(b"PK"):
+        raise UserError(f"{path}: this is PyTorch's format; give the model's .safetensors file")
     stored = parse_pickle(content, path)
     if not isinstance(stored, dict):
         raise UserError(
@@ -33,4 +55,8 @@ def read_weights(path: Path) -> dict[str, Array]:
         str(k): v[-1] if isinstance(v, list) and v else v
         for k, v in stored.get("state_dict", stored).items()
     }
-    return {key: value for key, value in values.items() if isinstance(value, np.ndarray)}
+    return {
+        key: _from_bfloat16(value) if value.dtype == np.uint16 else value  # as Paddle saves it
+        for key, value in values.items()
+        if isinstance(value, np.ndarray)
+    }

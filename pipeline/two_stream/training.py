@@ -13,6 +13,7 @@ from pipeline.two_stream.network import Stream
 from pipeline.two_stream.settings import SCRATCH, STREAMS, TwoStreamSettings
 from pipeline.two_stream.task import FusionTask, StreamTask
 from pipeline.video import imagenet
+from pipeline.video.hub import weights_file
 
 
 def stream_task(name: str, run: Run[TwoStreamSettings], clips: ClipSet) -> StreamTask:
@@ -20,7 +21,7 @@ def stream_task(name: str, run: Run[TwoStreamSettings], clips: ClipSet) -> Strea
     source = own.weights or imagenet.PUBLISHED.get(own.backbone)
     if source is None:
         say(f"{name}: {own.backbone} has no published weights, so it trains from scratch")
-    path = None if source is None or source == SCRATCH else imagenet.weights_file(source)
+    path = None if source is None or source == SCRATCH else weights_file(source)
     is_ours = path is not None and path.suffix == ".npz"
     weights = imagenet.imagenet_weights(path) if path and not is_ours else None
     paddle.seed(settings.seed)

@@ -1,6 +1,5 @@
 """Per-frame features of a video, from an ImageNet ResNet or from a user's exported model."""
 
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -17,8 +16,9 @@ from pipeline.engine.exporting import Predictor, program_file, save_program
 from pipeline.formats import files
 from pipeline.formats.features import Features
 from pipeline.segments import Array
-from pipeline.video import imagenet
-from pipeline.video.backbones import build_stages
+from pipeline.video import backbones, imagenet
+from pipeline.video.hub import weights_file
+from pipeline.video.program_cache import cached_program
 from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
 from pipeline.video.settings import Extract
 
@@ -61,7 +61,7 @@ class FrameExtractor(Extractor):
                 f"{prefix}: its input is {shape}, but an extractor takes (N, 3, H, W) or (N, T, "
                 "3, H, W)"
             )
-        self.height, self.width = (side if side > 0 else settings.size for side in shape[-2:])
+        self.height, self.width = (side if side > 0 else settings.side for side in shape[-2:])
         clip = [shape[1] if shape[1] > 0 else BATCH] if len(shape) == 5 else []
         count = shape[0] if shape[0] > 0 else 1 if clip else BATCH
         self.shape = (count, *clip, 3, self.height, self.width)
@@ -99,7 +99,7 @@ class PooledResNet(nn.Layer):
     def __init__(self, settings: Extract, weights: dict[str, Array]) -> None:
         super().__init__()
         depth, bands = (MOTION_STAGES, MOTION_BANDS) if settings.motion else (5, 1)
-        stages = build_stages(settings.backbone, weights=weights)[:depth]
+        stages = backbones.build_stages(settings.backbone, weights=weights)[:depth]
         self.layers = nn.Sequential(*stages, nn.AdaptiveAvgPool2D((bands, 1)), nn.Flatten())
 
     def forward(self, planes: paddle.Tensor) -> paddle.Tensor:
@@ -107,14 +107,18 @@ class PooledResNet(nn.Layer):
 
 
 def resnet_extractor(settings: Extract) -> FrameExtractor:
-    path = imagenet.weights_file(settings.weights or imagenet.PUBLISHED[settings.backbone])
-    model = PooledResNet(settings, imagenet.imagenet_weights(path))
-    name = f"{settings.backbone}-{files.file_fingerprint(path)[:8]}"
-    with tempfile.TemporaryDirectory() as scratch:
-        shape = [None, 3, settings.size, settings.size]
-        return FrameExtractor(
-            save_program(model, [shape], Path(scratch, "program")), name, settings
-        )
+    path = weights_file(settings.weights or imagenet.PUBLISHED[settings.backbone])
+    weights = files.file_fingerprint(path)
+
+    def export(folder: Path) -> None:
+        model = PooledResNet(settings, imagenet.imagenet_weights(path))
+        save_program(model, [[None, 3, settings.side, settings.side]], folder)
+
+    code = [files.file_fingerprint(Path(file)) for file in (__file__, backbones.__file__)]
+    shape = settings.backbone, settings.motion, settings.side
+    key = files.fingerprint([weights, shape, code, paddle.__version__, paddle.get_device()])
+    with cached_program(key, export) as prefix:
+        return FrameExtractor(prefix, f"{settings.backbone}-{weights[:8]}", settings)
 
 
 def custom_extractor(model: Path, settings: Extract) -> FrameExtractor:

@@ -1,10 +1,9 @@
-"""ImageNet weights from Hugging Face or a file, under `paddle.vision`'s names."""
+"""ImageNet weights under `paddle.vision`'s names, and the input that they expect."""
 
 from pathlib import Path
 
 import numpy as np
 
-from pipeline.core.errors import UserError, import_extra
 from pipeline.formats.weights import read_weights
 from pipeline.segments import Array
 
@@ -27,23 +26,6 @@ def planes(picture: Array) -> Array:
     values -= MEAN[:, None, None]
     values /= DEVIATION[:, None, None]
     return values
-
-
-def weights_file(name: str) -> Path:
-    """A local file, or the safetensors file of a Hugging Face model."""
-    if Path(name).is_file() or Path(name).suffix in (".safetensors", ".pdparams", ".npz"):
-        return Path(name)
-    hub = import_extra("huggingface_hub", "video")
-    if isinstance(cached := hub.try_to_load_from_cache(name, "model.safetensors"), str):
-        return Path(cached)  # so that a later upload cannot change a project's features
-    try:
-        return Path(hub.hf_hub_download(name, "model.safetensors"))
-    except Exception as error:  # its HTTP client's errors differ from release to release
-        raise UserError(
-            f"{name}: neither a file, nor a model that Hugging Face served "
-            f"({type(error).__name__}); check the name and the network, or download its "
-            "model.safetensors and give that path as the weights"
-        ) from error
 
 
 def imagenet_weights(path: Path) -> dict[str, Array]:

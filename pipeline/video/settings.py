@@ -11,14 +11,22 @@ from pipeline.core.settings import AbsolutePath, Section, Weights
 if TYPE_CHECKING:
     from pipeline.video.extract import Extractor
 
+IMAGENET_SIDE = 224
+MOTION_SIDE = 224
+
 
 class Extract(Section):
     backbone: Literal["resnet18", "resnet50"] = "resnet50"
     weights: Weights = None
     model: AbsolutePath | None = None
     motion: bool = True
-    size: Annotated[int, Field(ge=32, le=2048)] = 224
+    size: Annotated[int, Field(ge=32, le=2048)] | None = None
     crop: bool = False
+
+    @property
+    def side(self) -> int:
+        """Of the square that frames are scaled to. Stored runs rely on what a null size means."""
+        return self.size or (MOTION_SIDE if self.motion and self.model is None else IMAGENET_SIDE)
 
     def like(self, extractor: str) -> "Extract":
         """These settings, changed to what a name that features record says of its extractor."""
