@@ -57,6 +57,8 @@ check: setup ## list the problems and statistics of DATA
 	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(SETTINGS)
 report: setup ## write RUN/report.html
 	@$(TAL) report $(call option,--run,RUN) $(call option,--config,CONFIG)
+clean: setup ## delete RUN's shelved models and unused packed videos
+	@$(TAL) clean $(call option,--run,RUN)
 
 weak-train: setup ## train, export and score the weakly-supervised model
 	@$(TAL) weak train $(OPTIONS)
@@ -88,6 +90,7 @@ test: dev ## lint, types, layers and tests
 	$(BIN)/python -m ruff check .
 	$(BIN)/python -m ruff format --check .
 	$(BIN)/python -m mypy
+	$(BIN)/lint-imports
 	$(BIN)/python $(PYTEST)
 test-paddle2: ## the tests under paddlepaddle-gpu 2.6.2, and its GPU kernels
 	@$(SETUP) $(VENV)-paddle2 --extras test,video --paddle2

@@ -203,7 +203,8 @@ class Collector:
     def _add_videos(
         self, paths: list[Path], settings: Localizing, fps: float, load_extractor: ExtractorLoader
     ) -> None:
-        extract, model_files = settings.extract, _model_files(settings.extract)
+        extract = settings.extract.model_copy(update={"size": settings.extract.side})
+        model_files = _model_files(extract)
         design = extract.model_dump(exclude={"model"} | ({"weights"} if model_files else set()))
         method = self.store.content_key(model_files, design, float(fps))
         earlier_method = [extract.model_dump(), list(map(version_1_key, model_files)), float(fps)]

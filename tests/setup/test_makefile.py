@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from pipeline.commands import main
+
 PROJECT = Path(__file__).parents[2]
 OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "DEVICE", "VENV", "EXTRAS")
 
@@ -38,3 +40,10 @@ def test_the_device_reaches_training(words, variables, expected):
 def test_windows_keeps_its_programs_in_scripts():
     commands = make("-n", "split", OS="Windows_NT")
     assert commands.startswith("python -m") and ".venv/Scripts/tal split" in commands
+
+
+def test_the_report_looks_where_a_yaml_files_run_was_written(tmp_path, monkeypatch, capsys):
+    words = given_to_tal("report", "CONFIG=configs/my.yaml")
+    monkeypatch.chdir(tmp_path)
+    assert main(words) == 2
+    assert capsys.readouterr().err.startswith("tal: runs/my:")
