@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pipeline.commands import (
     check,
     clean,
+    cut,
     demo,
     ensemble,
     evaluate,
@@ -24,6 +25,7 @@ COMMANDS = (
     stages,
     demo,
     predict,
+    cut,
     evaluate,
     check,
     ensemble,

@@ -16,6 +16,22 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def not_negative(text: str) -> float:
+    if not 0 <= float(text) < float("inf"):
+        raise ArgumentTypeError("expected a number, 0 or more")
+    return float(text)
+
+
+def share(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError("expected a number from 0 to 1")
+    return float(text)
+
+
+def add_threshold(parser: ArgumentParser, effect: str) -> None:
+    parser.add_argument("--threshold", type=share, metavar="SCORE", help=f"{effect} (0 to 1)")
+
+
 def add_command(
     group: Group, name: str, action: Callable[[Namespace], None], summary: str
 ) -> ArgumentParser:

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -191,13 +191,14 @@ def write_srt(path: Path, segments: Segments) -> Path:
 OUTPUT_SUFFIXES = (".json", ".zip", ".csv", ".srt")
 
 
+def subtitle_paths(out: Path, videos: Collection[str]) -> list[Path]:
+    """Subtitles need a file for each video, so several go in a folder named like `out`."""
+    return [out] if len(videos) == 1 else [out.with_suffix("") / f"{name}.srt" for name in videos]
+
+
 def write_results(out: Path, results: Mapping[str, Segments]) -> list[Path]:
-    """In the format that the name's ending asks for. Subtitles need a file for each video."""
+    """In the format that the name's ending asks for."""
     if out.suffix.lower() == ".srt":
-        alone = len(results) == 1
-        return [
-            write_srt(out if alone else out.with_suffix("") / f"{name}.srt", rows)
-            for name, rows in results.items()
-        ]
+        return list(map(write_srt, subtitle_paths(out, results), results.values()))
     write = write_csv if out.suffix.lower() == ".csv" else write_submission
     return [write(out, results)]

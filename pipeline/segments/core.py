@@ -63,6 +63,9 @@ class Segments:
         """Best first; tied scores keep their order."""
         return self[np.argsort(-self.scores, kind="stable")]
 
+    def at_least(self, score: float | None) -> "Segments":
+        return self if score is None else self[self.scores >= score]
+
     def in_time_order(self) -> "Segments":
         return self[np.lexsort((self.ends, self.starts))]
 

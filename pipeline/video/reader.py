@@ -20,6 +20,7 @@ MAX_ASPECT = 4  # a longer strip is squeezed
 MAX_PIXELS = 8192 * 8192
 PRIMING_S = 0.05  # audio encoders begin with up to this much silence of their own
 LOOK_AHEAD = 12  # frames
+MPEG_SETTLING_S = 2  # after a seek in .mpg, frames' times are guesses for up to this long
 MOST_DAMAGED = 3  # frames, each of which is shown as the one before it
 MOST_MISSING_S = 0.5  # a header's length can be this far out in a whole file
 
@@ -124,7 +125,8 @@ def _decoded(path: Path, container: Any, stream: Any, from_s: float) -> Iterator
     av, zero_s = import_extra("av", "video"), origin_s(container)
     promised_s, wanted = _promise(container, stream)
     if from_s and stream.start_time is not None:
-        at_s = max(zero_s + from_s, _seconds(stream.start_time, stream))
+        lead_s = MPEG_SETTLING_S if container.format.name == "mpeg" else 0
+        at_s = max(zero_s + from_s - lead_s, _seconds(stream.start_time, stream))
         packets = _from_key_frame(container, stream, wanted, at_s)
     else:
         packets = container.demux(wanted)
