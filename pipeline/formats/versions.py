@@ -16,6 +16,7 @@ FORMAT_VERSIONS = {
     "features": 2,
     "flow": 1,
     "instances": 1,
+    "review": 1,
     "stamp": 2,
     "weights": 2,
 }
