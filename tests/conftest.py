@@ -1,5 +1,8 @@
 import os
 import tempfile
+from functools import partial
+
+from pipeline.formats import files
 
 # Two test workers share the machine, and one thread gives the same sums everywhere.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -80,3 +83,20 @@ def filmed(tmp_path_factory, device):
     prefix = save_program(extractor, [[None, 3, 32, 32]], folder / "extractor")
     api.run(folder / "data", folder / "run", settings=TINY | {"fps": 10, "extract.model": prefix})
     return folder
+
+
+@pytest.fixture
+def eager_exports(monkeypatch):
+    """Exports that hold weights alone, for tests of many runs: tracing takes most of a tiny one."""
+    from pipeline.engine.exporting import Exportable
+    from pipeline.engine.tensors import run_eagerly
+
+    def export(self, weights, probes, folder, onnx=False):
+        files.store_arrays(folder / "weights.npz", "weights", weights)
+
+    def open_(self, folder):
+        weights, _ = files.load_arrays(folder / "weights.npz", "weights")
+        return partial(run_eagerly, self._loaded(weights, folder)), weights
+
+    monkeypatch.setattr(Exportable, "export", export)
+    monkeypatch.setattr(Exportable, "open", open_)

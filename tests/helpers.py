@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -28,6 +29,8 @@ TINY = {
     "train.batch_size": 4,
     "train.learning_rate": 0.02,
 }
+
+BRIEF = TINY | {"train.epochs": 1, "train.steps_per_epoch": 2}
 
 _STREAM = {"backbone": "resnet18", "weights": "scratch", "depth": 2, "size": 32, "samples": 1}
 _SCHEDULE = {"epochs": 2, "steps_per_epoch": 20, "batch_size": 8, "learning_rate": 0.01}
@@ -154,3 +157,13 @@ def tal(*words, **settings):
 def delete_downloads(data):
     for folder in data.glob("Features_competition_*"):
         shutil.rmtree(folder)
+
+
+def swap_unnoticeably(first, second):
+    """Exchange the contents of two files of one size, and leave their dates as they were."""
+    contents = first.read_bytes(), second.read_bytes()
+    assert len(contents[0]) == len(contents[1])
+    for path, content in zip((second, first), contents, strict=True):
+        status = path.stat()
+        path.write_bytes(content)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -13,12 +13,13 @@ from pipeline.bmn.scanning import Scanner
 from pipeline.bmn.settings import Settings
 from pipeline.commands import main
 from pipeline.core.errors import UserError
+from pipeline.dataset import demo
 from pipeline.dataset.demo import generate_match
 from pipeline.engine.exporting import PROGRAM_FOLDER, check_outputs
 from pipeline.formats.submission import read_submission
 from pipeline.runs.folder import open_run
 from pipeline.runs.paths import STAGES
-from tests.helpers import TINY, WIDTH, easy_video, write_json, write_pickle
+from tests.helpers import BRIEF, TINY, WIDTH, easy_video, tal, write_json, write_pickle
 
 TEST_VIDEO = "比赛 100_v1.2"
 
@@ -213,3 +214,25 @@ def test_scores_lie_between_zero_and_one(finished):
         results = json.loads((finished / f"run/{name}.json").read_text())["results"]
         scores = [row["score"] for rows in results.values() for row in rows]
         assert 0 < min(scores) < max(scores) < 1
+
+
+@pytest.mark.parametrize(
+    "pattern", ["model.json", "*/weights.npz", "*/*/*.pdiparams", "*/*/model.[jp][sd][om]*"]
+)
+def test_a_truncated_export_is_named_and_made_again(finished, rerun, tmp_path, capsys, pattern):
+    path = next((rerun / "export").glob(pattern))
+    path.write_bytes(path.read_bytes()[:200])
+    source = finished / "data/Features_competition_test_A"
+    assert tal("predict", source, "--run", rerun, "--out", tmp_path / "out.json") == 2
+    assert path.name in capsys.readouterr().err
+    if pattern.endswith("pdiparams"):
+        assert tal("run", "--run", rerun) == 0
+        assert tal("predict", source, "--run", rerun, "--out", tmp_path / "out.json") == 0
+
+
+def test_the_demo_trains_and_scores_on_held_out_matches(tmp_path, capsys, eager_exports):
+    demo.generate(tmp_path / "data", train=4, test=2, frames=1500, width=16)
+    assert tal("demo", "--data", tmp_path / "data", "--run", tmp_path / "run", **BRIEF) == 0
+    scores = api.evaluate(tmp_path / "data" / demo.TEST_LABELS, tmp_path / "run/submission.zip")
+    assert capsys.readouterr().out.endswith(f"(not a leaderboard score):\n{scores}\n")
+    assert len(scores.recall.videos) == 2

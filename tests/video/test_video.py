@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import paddle
@@ -138,3 +139,14 @@ def test_from_a_video_to_subtitles_and_clips(filmed, tmp_path):
     clips = list((tmp_path / "clips").iterdir())
     assert len(clips) == 2
     assert all(8 <= len(shown(clip)) <= 22 and np.median(shown(clip)) > 3 for clip in clips)
+
+
+def test_another_videos_features_are_set_aside_and_never_passed_off(resnet, tmp_path):
+    def extracted(folder, level):
+        video = write_video(tmp_path / folder / "match.mp4", greys([level] * 3))
+        os.utime(video, (0, 0))
+        return api.extract([video], tmp_path / "out", resnet[1])[0].read_bytes()
+
+    monday, tuesday = extracted("monday", 20), extracted("tuesday", 200)
+    assert monday != tuesday == extracted("copy", 200)
+    assert [path.read_bytes() for path in tmp_path.glob("out/.replaced/*")] == [monday]

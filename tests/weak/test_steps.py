@@ -131,6 +131,18 @@ def test_both_thumos_layouts_give_one_result(tmp_path):
     assert joint == apart
     assert "label" in joint
 
+    def rescored():
+        train_weak(tmp_path / "joint", tmp_path / "joint-run")
+        return json.loads((tmp_path / "joint-run/export/validation/metrics.json").read_text())[
+            "map"
+        ]
+
+    before = rescored()
+    np.save(tmp_path / "joint/segments", objects([[[own[0][0], own[0][1] + 4]] for own in times]))
+    assert 0 < rescored() != before
+    (tmp_path / "joint/Ambiguous_test.txt").write_text("video_3 0 99\nvideo_4 0 99\nvideo_5 0 99")
+    assert rescored() == 0
+
 
 @pytest.mark.parametrize(
     "switches",
