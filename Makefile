@@ -22,6 +22,7 @@ SETTINGS = $(call option,--config,CONFIG) $(foreach pair,$(PAIRS),--set $(call q
 OPTIONS = $(call option,--data,DATA) $(call option,--run,RUN) $(SETTINGS)
 PREDICTING = $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT) $(ON_DEVICE)
 SETUP = $(PYTHON) -m scripts.setup_env $(ON_DEVICE)
+export TAL_STARTED := $(shell date +%s)
 unexport DATA RUN CONFIG SET
 MAKEOVERRIDES =
 

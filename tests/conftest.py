@@ -1,8 +1,5 @@
 import os
 import tempfile
-from functools import partial
-
-from pipeline.formats import files
 
 # Two test workers share the machine, and one thread gives the same sums everywhere.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -10,6 +7,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["HF_ASSETS_CACHE"] = (_cache := tempfile.TemporaryDirectory()).name
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +16,7 @@ from hypothesis import settings
 
 from pipeline import api
 from pipeline.core import runtime
+from pipeline.formats import files
 from tests.helpers import TINY, easy_video, write_data, write_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

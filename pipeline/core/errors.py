@@ -1,6 +1,6 @@
 """The one error that users are meant to see."""
 
-import importlib
+import importlib.util
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import TypeVar
@@ -35,12 +35,22 @@ def raise_all(results: Sequence[object], remedy: str = "") -> None:
         raise UserError("\n".join([*lines, remedy]).strip())
 
 
+def _missing(module: str | None, extra: str) -> UserError:
+    return UserError(
+        f"this needs {module}, which comes with the optional '{extra}' extra: "
+        f'run pip install "paddle-tal[{extra}]" (in a checkout: make setup EXTRAS={extra})'
+    )
+
+
+def require_extra(module: str, extra: str) -> None:
+    """Refuse without an optional dependency, but do not spend the time to import it."""
+    if importlib.util.find_spec(module) is None:
+        raise _missing(module, extra)
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise UserError(
-            f"this needs {error.name}, which comes with the optional '{extra}' extra: "
-            f'run pip install "paddle-tal[{extra}]" (in a checkout: make setup EXTRAS={extra})'
-        ) from error
+        raise _missing(error.name, extra) from error

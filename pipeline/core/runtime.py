@@ -18,6 +18,10 @@ if "paddle" in sys.modules and _ASKED_THREADS == "1":
     _ASKED_THREADS = ""
 
 
+# make starts a process for each stage, so it tells them all when it began.
+STARTED = float(os.environ.get("TAL_STARTED") or 0) or None
+
+
 def rank() -> int:
     return int(os.environ.get("PADDLE_TRAINER_ID", "0"))
 
@@ -79,15 +83,20 @@ def start(device: str = "auto") -> str:
         device = "gpu" if gpus else "cpu"
     if device == "gpu":
         device = f"gpu:{os.environ.get('FLAGS_selected_gpus', '0').split(',')[0]}"
-    if device != "cpu":
-        if int(device.partition(":")[2]) >= gpus:
-            build = "GPU" if paddle.is_compiled_with_cuda() else "CPU-only"
-            raise UserError(
-                f"device {device} was asked for, but this {build} build of Paddle sees {gpus} "
-                "GPUs: set device=cpu, or install paddlepaddle-gpu on a machine with a GPU"
-            )
-        paddle.set_flags({"FLAGS_cudnn_deterministic": True, "FLAGS_embedding_deterministic": 1})
+    if device != "cpu" and int(device.partition(":")[2]) >= gpus:
+        build = "GPU" if paddle.is_compiled_with_cuda() else "CPU-only"
+        raise UserError(
+            f"device {device} was asked for, but this {build} build of Paddle sees {gpus} GPUs: "
+            "set device=cpu, or install paddlepaddle-gpu on a machine with a GPU"
+        )
+    # FLAGS_cudnn_deterministic stays off: it puts some kernels on a single GPU thread, and the
+    # gradient of `gather` would still differ from run to run.
     # On a CPU, copying out of a strided view is several times slower than a plain kernel.
     paddle.set_flags({"FLAGS_use_stride_kernel": device != "cpu"})
     paddle.set_device(device)
     return device
+
+
+def on_gpu() -> bool:
+    """After `start`: whether networks run on a GPU."""
+    return bool(sys.modules["paddle"].get_device() != "cpu")

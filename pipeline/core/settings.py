@@ -52,6 +52,7 @@ class Common(Section):
     fps: Annotated[float, Field(gt=0, le=10_000)] | None = None
     skip_missing: bool = False
     visualdl: bool = False
+    time_budget: Positive | None = None  # minutes, from the start of the command to its result
 
     @field_validator("group_pattern")
     @classmethod

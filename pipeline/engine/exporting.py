@@ -1,5 +1,6 @@
 """Save a model for `paddle.inference` or ONNX, run it there, and check that nothing changed."""
 
+import functools
 import os
 import shutil
 import tempfile
@@ -30,6 +31,7 @@ Forward = Callable[..., list[Array]]
 Inputs = Sequence[Array]
 Shape = Sequence[int | None]
 PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot share programs
+TOLERANCE = 5e-3
 # These fusions lose track of shapes, and Paddle then rejects its own program.
 SHAPE_BREAKING_PASSES = ("operator_reshape_onednn_fuse_pass", "operator_unsqueeze_onednn_fuse_pass")
 
@@ -51,6 +53,8 @@ class Predictor:
         kind, _, number = paddle.get_device().partition(":")
         if kind == "gpu":
             config.enable_use_gpu(256, int(number))
+        elif not hasattr(config, "set_mkldnn_cache_capacity"):
+            pass  # builds for ARM and Apple silicon have no oneDNN
         elif onednn:
             config.enable_mkldnn()
             for name in SHAPE_BREAKING_PASSES:
@@ -107,19 +111,49 @@ def save_program(model: nn.Layer, shapes: Sequence[Shape], folder: Path) -> Path
     return folder / "model"
 
 
-def check_outputs(name: Path, exported: list[Array], expected: list[Array]) -> None:
-    """An export may differ from its model by rounding only."""
-    pairs = zip(exported, expected, strict=True)
-    error = float(np.max([np.max(np.abs(got - want) / (1 + np.abs(want))) for got, want in pairs]))
-    if not error < 5e-3:  # loose enough for a GPU's TF32 products
-        raise UserError(
-            f"{name}: the export differs from the trained model by {error:.2g}; try device=cpu or "
-            "another Paddle version, and report this"
-        )
+def _errors(found: list[Array], expected: list[Array]) -> Array:
+    """(outputs,) the largest difference in each."""
+    pairs = zip(found, expected, strict=True)
+    return np.array([np.max(np.abs(got - want) / (1 + np.abs(want))) for got, want in pairs])
+
+
+def _as_tf32(tensor: paddle.Tensor) -> paddle.Tensor:
+    """With the last 13 bits of each value dropped."""
+    bits = np.ascontiguousarray(tensor.numpy()).view(np.uint32)
+    return paddle.to_tensor((bits & np.uint32(0xFFFFE000)).view(np.float32))
+
+
+def round_like_tf32(model: nn.Layer) -> nn.Layer:
+    """Make a model multiply as recent GPUs do, with ten bits of precision."""
+    for parameter in model.parameters():
+        if parameter.ndim > 1:
+            parameter.set_value(_as_tf32(parameter))
+    for layer in model.sublayers():
+        if isinstance(layer, nn.Linear | nn.Conv1D | nn.Conv2D | nn.Conv3D):
+            layer.register_forward_pre_hook(lambda _, inputs: tuple(map(_as_tf32, inputs)))
+    return model
+
+
+def check_outputs(
+    name: Path, exported: list[Array], expected: list[Array], in_tf32: Callable[[], list[Array]]
+) -> None:
+    """An export may differ from its model by rounding only.
+
+    How far a GPU's rounding carries depends on the network, so `in_tf32` measures that.
+    """
+    errors = _errors(exported, expected)
+    if (errors < TOLERANCE).all() or (errors < TOLERANCE + 3 * _errors(in_tf32(), expected)).all():
+        return
+    raise UserError(
+        f"{name}: the export differs from the trained model by {errors.max():.2g}; try device=cpu "
+        "or another Paddle version, and report this"
+    )
 
 
 def save_onnx(prefix: Path, path: Path) -> Forward:
     """Convert an exported program, and return the result as onnxruntime runs it."""
+    if PROGRAM_FOLDER == "paddle-2":
+        raise UserError("ONNX export needs Paddle 3; install that, or set onnx=false")
     converter = import_extra("paddle2onnx", "onnx")
     onnxruntime = import_extra("onnxruntime", "onnx")
     with atomic_path(path) as partial:
@@ -162,9 +196,13 @@ class Exportable:
         exports: dict[Path, Forward] = {prefix.parent: Predictor(prefix, self.onednn)}
         if onnx:
             exports[folder / "model.onnx"] = save_onnx(prefix, folder / "model.onnx")
+
+        def in_tf32(values: Inputs) -> list[Array]:
+            return run_eagerly(round_like_tf32(self._loaded(weights, folder)), *values)
+
         for name, forward in exports.items():
             for values, outputs in zip(probes, expected, strict=True):
-                check_outputs(name, forward(*values), outputs)
+                check_outputs(name, forward(*values), outputs, functools.partial(in_tf32, values))
         digests = {
             path.relative_to(folder).as_posix(): file_fingerprint(path)
             for path in prefix.parent.iterdir()

@@ -2,8 +2,10 @@
 
 import contextlib
 import itertools
+import math
+import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic
 
@@ -27,6 +29,12 @@ class Run(Generic[Kind]):
     paths: RunPaths
     data: Path
     settings: Kind
+    started: float = field(default_factory=lambda: runtime.STARTED or time.time())
+
+    @property
+    def seconds_left(self) -> float:
+        """Of the time budget."""
+        return self.started + 60 * (self.settings.time_budget or math.inf) - time.time()
 
     def settle(self) -> None:
         """These settings and data have seen a run through, so no failure will undo them."""

@@ -10,6 +10,7 @@ STAGES = ("split", "instances", "features", "train", "export", "infer", "submiss
 EXPORT_STAGES = STAGES[: STAGES.index("export") + 1]
 SETTINGS_FILE = "config.yaml"
 LAST, BEST, LOG = "last.npz", "best.npz", "log.jsonl"  # in each model's folder
+HURRIED = "hurried"  # marks a model that skipped steps to meet a time budget
 
 
 class ResultPaths:

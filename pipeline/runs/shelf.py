@@ -15,7 +15,7 @@ from pipeline.core.settings import Common
 from pipeline.formats import files
 from pipeline.formats.recipes import load_settings, save_settings
 from pipeline.runs.folder import Run
-from pipeline.runs.paths import SETTINGS_FILE, RunPaths
+from pipeline.runs.paths import HURRIED, SETTINGS_FILE, RunPaths
 
 _MARK = "fingerprint"
 
@@ -34,6 +34,8 @@ class Lineage:
 
 def _holds(folder: Path, lineage: Lineage, current: Common) -> bool:
     if not ((folder / _MARK).is_file() and (folder / SETTINGS_FILE).is_file()):
+        return False
+    if current.time_budget is None and any(folder.rglob(HURRIED)):
         return False
     try:
         theirs = lineage.settings(load_settings(type(current), folder / SETTINGS_FILE))

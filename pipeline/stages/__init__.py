@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pipeline.core.errors import require_extra
 from pipeline.localizing.family import AnyFamily
 from pipeline.runs.folder import open_run
 from pipeline.runs.paths import STAGES
@@ -41,6 +42,8 @@ def run_stages(
 ) -> None:
     with open_run(family.settings, folder, data, config, changes, family.recipes) as run:
         job = Job(family, run)
+        if job.settings.onnx:  # now, and not after the features are packed
+            require_extra("paddle2onnx", "onnx")
         steps = [
             Step(name, partial(stage.reads, job), partial(stage.make, job), trains=name == "train")
             for name, stage in zip(STAGES, _MODULES, strict=True)

@@ -14,7 +14,7 @@ from pipeline.families import load_extractor
 from pipeline.formats import files
 from pipeline.formats.labels import Labels
 from pipeline.localizing.candidates import Scan, fuse
-from pipeline.localizing.card import Blueprint
+from pipeline.localizing.card import Blueprint, Card
 from pipeline.localizing.family import AnyFamily, Instances
 from pipeline.localizing.prediction import open_member
 from pipeline.localizing.settings import LocalizerSettings
@@ -65,6 +65,19 @@ class Job:
     @cached_property
     def blueprint(self) -> Blueprint:
         return self.family.blueprint(self.settings, self.instances, self.index, self.known)
+
+    def card(self, members: dict[str, str], decoder: Any) -> Card:
+        return self.family.card(
+            model=self.family.name,
+            fps=self.index.fps,
+            extractor=self.index.extractor,
+            extract=self.settings.extract,
+            blueprint=self.blueprint,
+            members=members,
+            max_proposals=self.settings.max_proposals,
+            max_tiou=self.settings.max_tiou,
+            decoder=decoder,
+        )
 
     def scan(self, members: Iterable[str]) -> Scan:
         """The fused candidates of some exported models, which are opened only when first needed."""

@@ -1,16 +1,32 @@
 """Stage 4: train on each fold, and then on every labelled video if asked to refit."""
 
 import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pipeline.core.console import say
 from pipeline.formats import files
-from pipeline.runs.folds import Fold
+from pipeline.localizing.prediction import open_member
+from pipeline.runs.folds import Fold, held_out_labels
 from pipeline.runs.shelf import Lineage
 from pipeline.runs.steps import Made
 from pipeline.runs.weights import starting_weights
 from pipeline.stages.job import Job, digests
 from pipeline.training import history
-from pipeline.training.lifecycle import begin_training, fit, trained_files
+from pipeline.training.lifecycle import (
+    begin_training,
+    fit,
+    needs_rehearsal,
+    time_to_keep,
+    trained_files,
+)
+
+if TYPE_CHECKING:
+    from pipeline.localizing.task import LocalizerTask
+
+DECODER_TRIALS = 3  # what choosing a decoder costs, in predictions of the validation videos
 
 
 def _inputs(job: Job) -> object:
@@ -28,10 +44,14 @@ def _inputs(job: Job) -> object:
 
 
 def reads(job: Job) -> object:
-    return [job.settings.for_training(), job.settings.pick(["refit", "visualdl"]), _inputs(job)]
+    return [
+        job.settings.for_training(),
+        job.settings.pick(["refit", "visualdl", "time_budget"]),
+        _inputs(job),
+    ]
 
 
-def _fit(job: Job, model: Fold, epochs: int) -> history.History:
+def _task(job: Job, model: Fold) -> "LocalizerTask":
     settings = job.settings
     validation = model.validation if job.family.reads_times else model.train.having([])
     task = job.family.task(
@@ -40,7 +60,32 @@ def _fit(job: Job, model: Fold, epochs: int) -> history.History:
     if path := settings.train.initial_weights:
         kept = task.start_from(starting_weights(job.paths, path))
         say(f"  {model.name} starts from {path}: {kept}")
-    return fit(job.run, model.name, task, settings.train.model_copy(update={"epochs": epochs}))
+    return task
+
+
+def _rehearse(job: Job) -> float:
+    """Export an untrained model and predict with it. Returns the time to keep for stages 5 to 7."""
+    from pipeline.engine.tensors import weights_of
+
+    family, blueprint, index, started = job.family, job.blueprint, job.index, time.monotonic()
+    name = max(job.known.videos, key=lambda name: index.videos[name].frames)
+    video, weights = index.open(name), weights_of(_task(job, job.folds[0]).model)
+    with tempfile.TemporaryDirectory() as scratch:
+        probes, folder = family.probes(blueprint, weights, video), Path(scratch, "model")
+        family.exportable(blueprint).export(weights, probes, folder, job.settings.onnx)
+        scan = open_member(family, blueprint, folder)
+        export_s = time.monotonic() - started
+        candidates = scan(video, index.videos[name].fps)
+    decoder = family.card.choose_decoder(
+        job.settings, {name: job.known.truth[name]}, lambda _: candidates
+    )
+    job.card({}, decoder).decode(candidates)
+    frame_s = (time.monotonic() - started - export_s) / video.frames
+    # Validation videos are decoded in several ways, and test videos pass through every model.
+    held_out = sum(index.videos[name].frames for name in held_out_labels(job.folds).videos)
+    tests = sum(index.videos[name].frames for name in index.test_videos)
+    frames = DECODER_TRIALS * held_out + len(job.models) * tests
+    return time_to_keep((len(job.models) + 1) * export_s + frames * frame_s)
 
 
 def make(job: Job) -> Made:
@@ -50,10 +95,17 @@ def make(job: Job) -> Made:
         lambda stored: job.family.version_1_lineage(stored, job.paths, job.blueprint, job.index),
     )
     begin_training(job.run, job.paths.train, lineage)
-    logs = {fold.name: _fit(job, fold, job.settings.train.epochs) for fold in job.folds}
-    best = {name: history.best_row(log) for name, log in logs.items() if log}
-    if job.settings.refit:
-        _fit(job, job.refit, round(statistics.mean([row["epoch"] for row in best.values()] or [0])))
+    reserved_s = _rehearse(job) if needs_rehearsal(job.run, job.settings.onnx) else 0
+    best: dict[str, dict[str, float]] = {}
+    for position, model in enumerate(job.models):
+        schedule = job.settings.train
+        if model is job.refit:
+            epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
+            schedule = schedule.model_copy(update={"epochs": epochs})
+        task = _task(job, model)
+        seconds = (job.run.seconds_left - reserved_s) / (len(job.models) - position)
+        if log := fit(job.run, model.name, task, schedule, seconds):
+            best[model.name] = history.best_row(log)
     chosen = "".join(
         f"\n  {name} is best at epoch {row['epoch']}"
         for name, row in best.items()

@@ -87,19 +87,10 @@ def make(job: Job) -> Made:
         candidates |= cached_candidates(
             job.index, labels.videos, results.candidates, keys[fold.name], job.scan([fold.name])
         )
-    card = job.family.card(
-        model=job.family.name,
-        fps=job.index.fps,
-        extractor=job.index.extractor,
-        extract=settings.extract,
-        blueprint=job.blueprint,
-        members={REFIT: keys[REFIT]} if settings.refit else keys,
-        max_proposals=settings.max_proposals,
-        max_tiou=settings.max_tiou,
-        decoder=job.family.card.choose_decoder(
-            settings, truth, lambda name: Candidates.load(candidates[name])
-        ),
+    decoder = job.family.card.choose_decoder(
+        settings, truth, lambda name: Candidates.load(candidates[name])
     )
+    card = job.card({REFIT: keys[REFIT]} if settings.refit else keys, decoder)
     shutil.rmtree(results.folder, ignore_errors=True)
     measured = Made([], "no video is held out, so there is no score")
     if held_out_labels(job.folds).videos:

@@ -2,12 +2,14 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import paddle
 from paddle import nn
 
 from pipeline.core import runtime
+from pipeline.core.console import progress
+from pipeline.core.parallel import Item, Result
 
 
 @functools.cache
@@ -50,4 +52,21 @@ def average_buffers(model: nn.Layer) -> None:
 def meet() -> None:
     """Wait for every process, so that what the leader has written is there for all."""
     join()
-    float(summed([paddle.zeros([])])[0])
+    leaders(0)
+
+
+def leaders(value: float) -> float:
+    """The leader's value in every process, so that all decide alike."""
+    if runtime.world_size() == 1:
+        return value
+    return float(summed([paddle.full([], value if runtime.is_leader() else 0, "float64")])[0])
+
+
+def shared_out(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item. Each process does its share, and all get every result."""
+    rank, size = runtime.rank(), runtime.world_size()
+    shares = [list(map(work, progress(items[rank::size], "validating")))]
+    if size > 1:
+        own, shares = shares[0], []
+        paddle.distributed.all_gather_object(shares, own)
+    return [shares[position % size][position // size] for position in range(len(items))]

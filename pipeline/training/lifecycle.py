@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pipeline.core import runtime
+from pipeline.core.console import say
 from pipeline.formats import files
 from pipeline.formats.model_card import CARD, ExportCard
 from pipeline.formats.recipes import save_settings
 from pipeline.formats.weights import WEIGHTS
 from pipeline.runs.folder import Run
-from pipeline.runs.paths import BEST, LOG, RunPaths
+from pipeline.runs.paths import BEST, HURRIED, LOG, RunPaths
 from pipeline.runs.shelf import Lineage, claim
 from pipeline.runs.steps import Made, Step, refresh
 from pipeline.segments import Array
@@ -33,11 +34,31 @@ def begin_training(run: Run[Any], folder: Path, lineage: Lineage) -> None:
     distributed.meet()
 
 
-def fit(run: Run[Any], name: str, task: "Task", schedule: Optimizer) -> history.History:
+def fit(
+    run: Run[Any], name: str, task: "Task", schedule: Optimizer, seconds: float
+) -> history.History:
     """Train a model, or carry on with it. Its chosen checkpoint is `run.paths.checkpoint(name)`."""
     from pipeline.training.loop import Trainer
 
-    return Trainer(task, schedule, run.settings, run.paths.train / name).fit()
+    log = Trainer(task, schedule, run.settings, run.paths.train / name).fit(seconds)
+    if (run.paths.train / name / HURRIED).exists():
+        say(f"  {name} left out steps to meet the time budget; without one, it trains again")
+    return log
+
+
+def needs_rehearsal(run: Run[Any], onnx: bool = False) -> bool:
+    """Whether to export an untrained model first.
+
+    That takes seconds, so it is kept for what may fail on a user's machine, and for timing what
+    follows training.
+    """
+    is_wanted = runtime.on_gpu() or onnx or run.settings.time_budget is not None
+    return is_wanted and runtime.is_leader()
+
+
+def time_to_keep(expected_s: float) -> float:
+    """Out of a time budget, for work that is expected to take this long."""
+    return 10 + 1.5 * expected_s
 
 
 def trained_files(run: RunPaths, names: Iterable[str]) -> list[Path]:

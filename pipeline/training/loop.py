@@ -17,10 +17,11 @@ from pipeline.core.parallel import prefetch
 from pipeline.core.settings import Common
 from pipeline.engine.tensors import set_weights, weights_of
 from pipeline.formats import files
-from pipeline.runs.paths import BEST, LAST
+from pipeline.runs.paths import BEST, HURRIED, LAST
 from pipeline.segments import Array
 from pipeline.training import distributed, history
-from pipeline.training.optimizers import learning_rate, make_optimizer
+from pipeline.training.optimizers import LossScaler, learning_rate, make_optimizer
+from pipeline.training.pace import Pace
 from pipeline.training.settings import Optimizer
 
 SAVE_EVERY_S = 120
@@ -75,9 +76,10 @@ class Trainer:
                 parameter.name = name  # the optimizer's state is keyed by it
                 self.parameters.append(parameter)
         self.optimizer = make_optimizer(settings, self.parameters)
-        self.half = settings.mixed_precision and paddle.get_device() != "cpu"
-        self.scaler = paddle.amp.GradScaler(enable=self.half)
+        self.half = settings.mixed_precision and runtime.on_gpu()
+        self.scaler = LossScaler(enable=self.half)
         self.step, self.loss_sum = 0, paddle.zeros([])
+        self.taken = 0  # steps of this epoch, without those that a time budget left out
         self.history: history.History = []
 
     def _save_last(self) -> None:
@@ -96,6 +98,8 @@ class Trainer:
                 step=self.step,
                 loss_sum=loss_sum,
                 history=self.history,
+                taken=self.taken,
+                scaler={k: np.asarray(v).tolist() for k, v in self.scaler.state_dict().items()},
             )
 
     def _resume(self, path: Path) -> None:
@@ -104,6 +108,9 @@ class Trainer:
         keys = [key.removeprefix(STATE) for key in arrays if key.startswith(STATE)]
         self.optimizer.set_state_dict({key: paddle.to_tensor(arrays[STATE + key]) for key in keys})
         self.step, self.history = header["step"], header["history"]
+        self.taken = header.get("taken", self.step - len(self.history) * self.task.steps_per_epoch)
+        if header.get("scaler"):
+            self.scaler.load_state_dict(header["scaler"])
         self.loss_sum = paddle.full([], header["loss_sum"] if runtime.is_leader() else 0)
 
     def _pieces(self, epoch: int, first: int) -> Iterator[Sequence[Array] | None]:
@@ -135,27 +142,33 @@ class Trainer:
                 self.scaler.step(self.optimizer)
             self.scaler.update()
             self.optimizer.clear_grad(set_to_zero=False)
-            self.step += 1
+            self.step, self.taken = self.step + 1, self.taken + 1
             yield
+
+    def _measure_epoch(self) -> dict[str, float]:
+        [self.loss_sum] = distributed.summed([self.loss_sum])
+        figures = {"loss": float(self.loss_sum) / self.taken}
+        if not math.isfinite(figures["loss"]):
+            self._save_last()  # refuses, and so keeps the last sound checkpoint
+        if (score := self.task.validate()) is not None:
+            figures["score"] = distributed.leaders(score)
+        return figures
 
     def _close_epoch(self, epoch: int, seconds: float) -> None:
         self.task.after_epoch(epoch)
         distributed.average_buffers(self.task.model)
-        [self.loss_sum] = distributed.summed([self.loss_sum])
-        loss = float(self.loss_sum) / self.task.steps_per_epoch
-        if not math.isfinite(loss):
-            self._save_last()  # refuses, and so keeps the last sound checkpoint
-        row = {"epoch": epoch + 1, "loss": loss, "seconds": round(seconds, 2)}
-        line = f"  {self.folder.name} epoch {epoch + 1}/{self.settings.epochs}: loss {loss:.4f}"
-        if (score := self.task.validate()) is not None:
-            # The leader's score holds for all, so that all stop together.
-            own = paddle.full([], score if runtime.is_leader() else 0, "float64")
-            row["score"] = float(distributed.summed([own])[0])
-            line += f", validation {self.task.metric} {score:.2f}"
+        # An epoch that was skipped whole leaves the model, and so its figures, as they were.
+        figures = self._measure_epoch() if self.taken else self.history[-1]
+        row = figures | {"epoch": epoch + 1, "seconds": round(seconds, 2)}
+        line = (
+            f"  {self.folder.name} epoch {epoch + 1}/{self.settings.epochs}: loss {row['loss']:.4f}"
+        )
+        if "score" in row:
+            line += f", validation {self.task.metric} {row['score']:.2f}"
         self.history.append(row)
         if history.best_row(self.history) is row:
             self._save_best()
-        self.loss_sum = paddle.zeros([])
+        self.loss_sum, self.taken = paddle.zeros([]), 0
         self._save_last()
         self._write_logs()
         say(line)
@@ -182,7 +195,24 @@ class Trainer:
         )
         return bool(stalled) or epochs >= self.settings.epochs
 
-    def fit(self) -> history.History:
+    def _train_epoch(self, epoch: int, pace: Pace) -> None:
+        steps, saved = self.task.steps_per_epoch, time.monotonic()
+        while self.step < (epoch + 1) * steps:
+            left = (epoch + 1) * steps - self.step
+            for _ in progress(self.take_steps(epoch), f"epoch {epoch + 1}", left):
+                if skips := pace.skips(self.settings.epochs * steps - self.step):
+                    self.step += skips
+                    if runtime.is_leader():
+                        (self.folder / HURRIED).touch()
+                if time.monotonic() - saved > SAVE_EVERY_S:
+                    self._save_last()
+                    saved = time.monotonic()
+                if skips:  # the batches that were prepared are for the steps just skipped
+                    break
+
+    def fit(self, seconds: float = math.inf) -> history.History:
+        """Train what is left. If that would take over `seconds`, steps are left out evenly."""
+        pace = Pace(seconds)
         if self.common.visualdl:
             import_extra("visualdl", "visualdl")
         distributed.join()
@@ -193,11 +223,7 @@ class Trainer:
             self._save_last()
         while not self._is_done():
             epoch, started = len(self.history), time.monotonic()
-            saved, left = started, (epoch + 1) * self.task.steps_per_epoch - self.step
-            for _ in progress(self.take_steps(epoch), f"epoch {epoch + 1}", left):
-                if time.monotonic() - saved > SAVE_EVERY_S:
-                    self._save_last()
-                    saved = time.monotonic()
+            self._train_epoch(epoch, pace)
             self._close_epoch(epoch, time.monotonic() - started)
         self._write_logs()
         return self.history

@@ -38,3 +38,15 @@ def make_optimizer(settings: Optimizer, parameters: Sequence[paddle.Tensor]) -> 
         return paddle.optimizer.Adam(**shared)
     matrices = {parameter.name for parameter in parameters if parameter.ndim > 1}
     return paddle.optimizer.AdamW(apply_decay_param_fun=matrices.__contains__, **shared)
+
+
+class LossScaler(paddle.amp.GradScaler):
+    """On an overflow, Paddle calls float() on a scale of shape (1,), which NumPy 2.4 refuses."""
+
+    _scale: paddle.Tensor
+
+    def update(self) -> None:
+        if self.is_enable():
+            self._scale = self._scale.reshape([])
+            super().update()
+            self._scale = self._scale.reshape([1])

@@ -2,7 +2,9 @@
 
 import functools
 import shutil
-from collections.abc import Collection, Mapping
+import tempfile
+import time
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,8 @@ from pipeline.training.lifecycle import (
     export_model,
     finish_export,
     fit,
+    needs_rehearsal,
+    time_to_keep,
     trained_files,
 )
 from pipeline.two_stream.clips import ClipSet
@@ -88,7 +92,31 @@ def _models(settings: TwoStreamSettings) -> tuple[str, ...]:
     return STREAMS if settings.fusion.join == "late" else (*STREAMS, "fusion")
 
 
-def _training_step(run: TwoStreamRun, name: str) -> Step:
+def _rehearse(run: TwoStreamRun) -> float:
+    """Export untrained models and test them. Returns the seconds to keep for the real export."""
+    if not needs_rehearsal(run):
+        return 0
+    from pipeline.engine.tensors import weights_of
+    from pipeline.two_stream.model import Classifier, exportable, probes
+
+    clips, started = ClipSet.load(run.paths), time.monotonic()
+    card, clip = _card(run, clips, digest=""), clips.open(clips.train[0])
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in _models(run.settings):
+            own = exportable(card, name)
+            weights = weights_of(own.build())
+            own.export(
+                weights, probes(card, name, clip, Path(scratch), weights), Path(scratch, name)
+            )
+        classifier = Classifier(card.save(Path(scratch)).parent)
+        classifier.logits(clip)
+        export_s = time.monotonic() - started
+        classifier.logits(clip)
+    clip_s = time.monotonic() - started - export_s
+    return time_to_keep(export_s + len(clips.held_out) * clip_s)
+
+
+def _training_step(run: TwoStreamRun, name: str, reserved_s: Callable[[], float]) -> Step:
     lineage = Lineage(
         lambda settings: settings.for_training(name),
         partial(_inputs, run, name),
@@ -102,23 +130,30 @@ def _training_step(run: TwoStreamRun, name: str) -> Step:
         from pipeline.two_stream.training import fusion_task, stream_task
 
         clips = ClipSet.load(run.paths)
+        left = _models(run.settings)[_models(run.settings).index(name) :]
+        seconds = (run.seconds_left - reserved_s()) / len(left)
         task = stream_task(name, run, clips) if name in STREAMS else fusion_task(run, clips)
-        fit(run, name, task, task.schedule)
+        fit(run, name, task, task.schedule, seconds)
         summary = f"checkpoints and logs in {run.paths.train / name}"
         return Made(trained_files(run.paths, [name]), summary)
 
     def reads() -> object:
-        return [run.settings.for_training(name), run.settings.visualdl, lineage.inputs()]
+        return [
+            run.settings.for_training(name),
+            run.settings.pick(["visualdl", "time_budget"]),
+            lineage.inputs(),
+        ]
 
     return Step(name, reads, make, trains=True)
 
 
-def _card(run: TwoStreamRun, clips: ClipSet) -> TwoStreamCard:
+def _card(run: TwoStreamRun, clips: ClipSet, digest: str | None = None) -> TwoStreamCard:
     design: dict[str, Any] = run.settings.pick(list(Design.model_fields)) | {"flow": clips.flow}
-    weights = [files.file_fingerprint(run.paths.checkpoint(name)) for name in STREAMS]
-    return TwoStreamCard(
-        classes=clips.classes, fps=clips.fps, digest=files.fingerprint(weights), **design
-    )
+    if digest is None:
+        digest = files.fingerprint(
+            [files.file_fingerprint(run.paths.checkpoint(n)) for n in STREAMS]
+        )
+    return TwoStreamCard(classes=clips.classes, fps=clips.fps, digest=digest, **design)
 
 
 def _score(run: RunPaths, clips: ClipSet) -> Made:
@@ -184,5 +219,6 @@ def run_steps(
         if _is_finished_without_clips(run):
             say(f"export: up to date, in {run.paths.export}; the clips that it came from are gone")
             return
-        training = [_training_step(run, name) for name in (*STREAMS, "fusion")]
+        reserved_s = functools.cache(partial(_rehearse, run))
+        training = [_training_step(run, name, reserved_s) for name in (*STREAMS, "fusion")]
         advance(run, [_flow_step(run), *training, _export_step(run)], names)

@@ -6,6 +6,7 @@ import paddle
 from paddle import nn
 from paddle.nn.functional import relu, sigmoid, softmax
 
+from pipeline.core import runtime
 from pipeline.localizing.task import add_normalization
 from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.settings import WeakNetwork
@@ -94,7 +95,10 @@ class ChannelAttention(nn.Layer):
         """
         places = paddle.nonzero(paddle.concat([members, paddle.ones([1])])).flatten()
         own = paddle.gather(rows, places % paddle.shape(rows)[0].astype("int64"))
-        return places, self.up(relu(self.down(own)))
+        return places, self.logits(own)
+
+    def logits(self, rows: paddle.Tensor) -> paddle.Tensor:
+        return self.up(relu(self.down(rows)))
 
 
 class IntraVideo(nn.Layer):
@@ -113,6 +117,10 @@ class IntraVideo(nn.Layer):
         """Each row after the channel attention of the set that it belongs to."""
         if not self.has_channels:
             return rows
+        if runtime.on_gpu():  # counting a set's rows would make the host wait, so all rows run
+            logits = [side.logits(rows) for side in (self.foreground, self.background)]
+            own = mask.unsqueeze(1)
+            return rows + rows * softmax(own * logits[0] + (1 - own) * logits[1])
         fore, back = self.foreground(rows, mask), self.background(rows, 1 - mask)
         in_time = paddle.argsort(paddle.concat([fore[0], back[0]]))[:-2]
         return rows + rows * softmax(paddle.gather(paddle.concat([fore[1], back[1]]), in_time))

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 from functools import partial
 from unittest import mock
 
@@ -159,5 +158,5 @@ def test_in_any_order(tmp_path_factory, eager_exports):
             results[key] = reported(run), run.submission_zip.read_bytes()
         return results[key]
 
-    size = settings(max_examples=int(os.environ.get("TAL_EXAMPLES", 6)), stateful_step_count=12)
+    size = settings(max_examples=6, stateful_step_count=12)
     run_state_machine_as_test(lambda: User(new_folder, from_scratch), settings=size)

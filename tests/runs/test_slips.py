@@ -264,7 +264,7 @@ def test_a_report_needs_results(data, tmp_path, capsys):
 
 def test_running_out_of_memory_is_one_message(data, tmp_path, monkeypatch, capsys):
     for ask in (np.zeros, paddle.zeros):
-        monkeypatch.setattr(Trainer, "fit", lambda _, ask=ask: ask([2**25, 2**25]))
+        monkeypatch.setattr(Trainer, "fit", lambda *_, ask=ask: ask([2**25, 2**25]))
         assert "out of memory" in refusal(
             capsys, "run", "--data", data, "--run", tmp_path / "run", **BRIEF
         )

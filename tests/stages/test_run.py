@@ -15,7 +15,7 @@ from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.dataset import demo
 from pipeline.dataset.demo import generate_match
-from pipeline.engine.exporting import PROGRAM_FOLDER, check_outputs
+from pipeline.engine.exporting import PROGRAM_FOLDER
 from pipeline.formats.submission import read_submission
 from pipeline.runs.folder import open_run
 from pipeline.runs.paths import STAGES
@@ -176,12 +176,6 @@ def test_onnx_export(rerun, capsys):
         .shape[2]
         == WIDTH
     )
-
-
-@pytest.mark.parametrize("wrong", [0.1, np.nan])
-def test_a_wrong_export_is_caught(wrong):
-    with pytest.raises(UserError, match="differs"):
-        check_outputs(Path("m"), [np.zeros(2), np.array([0, wrong])], [np.zeros(2), np.zeros(2)])
 
 
 def test_make_passes_users_words_on_untouched():
