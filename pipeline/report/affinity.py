@@ -3,23 +3,26 @@
 import numpy as np
 
 from pipeline.formats import files
-from pipeline.report.charts import Chart, chart, colour
+from pipeline.report.charts import Chart, chart
 from pipeline.report.outcome import Outcome
 from pipeline.segments.timeline import to_seconds
 
-CHANGE, BACKGROUND = "change between snippets (scaled)", "no action"
+CHANGE = "change between snippets (scaled)"
+BETWEEN = "outside every labelled action"
+UNTIMED = "from a video whose labels have no times"
+TSNE_NOTE = (
+    "Each dot is a snippet, placed near those that look alike to the model; the axes mean nothing. "
+    "Grey is not a class: those snippets lie outside the labelled actions. Classes that form "
+    "islands of their own are easy to tell apart."
+)
 
 
-def affinity_charts(run: Outcome) -> list[Chart]:
+def affinity_charts(run: Outcome, class_colours: dict[str, str]) -> list[Chart]:
     from sklearn.manifold import TSNE
 
     blueprint = run.card.blueprint
     arrays, header = files.load_arrays(run.paths.validation.pictures, "candidates")
-    colours = {
-        name: colour(i)
-        for i, name in enumerate(sorted({*blueprint.classes, *run.labels.classes, ""}))
-    }
-    colours |= {CHANGE: "#c4c4c4", BACKGROUND: "#c4c4c4"}
+    colours = {**class_colours, CHANGE: "#b4bbc3", BETWEEN: "#c9ced4", UNTIMED: "#6b747e"}
     charts, snippets, names = [], [], []
     for position, name in enumerate(header["videos"]):
         video = run.labels.videos[name]
@@ -44,6 +47,7 @@ def affinity_charts(run: Outcome) -> list[Chart]:
             charts.append(
                 chart(
                     f"Activation over the true actions: {name}",
+                    "",
                     "seconds",
                     lines,
                     colours,
@@ -51,8 +55,9 @@ def affinity_charts(run: Outcome) -> list[Chart]:
                 )
             )
         snippets.append(embedded)
+        outside = UNTIMED if video.tags and not spans else BETWEEN
         names += [
-            next((label for start, end, label in spans if start <= at < end), BACKGROUND)
+            next((label for start, end, label in spans if start <= at < end), outside)
             for at in times_s[shown]
         ]
     if len(names) > 4:
@@ -60,8 +65,16 @@ def affinity_charts(run: Outcome) -> list[Chart]:
             perplexity=min(30, len(names) // 3), metric="cosine", max_iter=500, random_state=0
         )
         places = tsne.fit_transform(np.concatenate(snippets))
-        groups = {name: tuple(places[np.array(names) == name].T) for name in sorted(set(names))}
+        greys_first = sorted(set(names), key=lambda name: (name in class_colours, name))
+        groups = {name: tuple(places[np.array(names) == name].T) for name in greys_first}
         charts.append(
-            chart("t-SNE of these videos' snippets, by true class", "", groups, colours, dots=True)
+            chart(
+                "t-SNE of these videos' snippets, by true class",
+                TSNE_NOTE,
+                "",
+                groups,
+                colours,
+                dots=True,
+            )
         )
     return charts

@@ -2,8 +2,9 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from markupsafe import Markup
@@ -13,7 +14,9 @@ from numpy.typing import ArrayLike
 PALETTE = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b4fa3"),
     *("#8c6d31", "#b2182b", "#4d9221", "#01665e", "#999933", "#332288", "#e7298a"),
+    *("#00a9a5", "#661100", "#8f7ee5", "#44607a", "#f26d5b", "#7a0177"),
 )
+FEW_POINTS = 20  # below this they are marked, since a lone point makes no line
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -23,45 +26,49 @@ STYLE = {
 }
 
 
-def colour(position: int) -> str:
-    return PALETTE[position % len(PALETTE)]
+def colours_of(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(names, cycle(PALETTE)))
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
+    note: str  # how to read it
     svg: Markup
     legend: dict[str, str]  # each name's colour
 
 
 def chart(
     title: str,
+    note: str,
     x_label: str,
     lines: Mapping[str, tuple[ArrayLike, ArrayLike]],
-    colours: Mapping[str, str] | None = None,
+    colours: Mapping[str, str],
     dots: bool = False,
     spans: Sequence[tuple[float, float, str]] = (),
 ) -> Chart:
     """`lines` maps names to x and y values; `spans` are (start, end, name) bands behind them."""
     from matplotlib import figure, style
 
-    colours = colours or {name: colour(position) for position, name in enumerate(lines)}
     drawing = io.StringIO()
     with style.context(["default", STYLE]):
         canvas = figure.Figure(figsize=(4.8, 2.9), layout="constrained")
         axes = canvas.add_subplot(xlabel=x_label)
         for start, end, name in spans:
-            axes.axvspan(start, end, color=colours.get(name, "#999"), alpha=0.16, linewidth=0)
+            axes.axvspan(start, end, color=colours[name], alpha=0.2, linewidth=0.5)
         for name, (x, y) in lines.items():
-            axes.plot(x, y, "." if dots or np.size(x) == 1 else "-", color=colours[name], ms=4)
+            line = ".-" if np.size(x) < FEW_POINTS else "-"
+            axes.plot(x, y, "." if dots else line, color=colours[name], markersize=4)
         if dots:
             axes.set_axis_off()
         else:
-            axes.set_ylim(bottom=min(0, axes.dataLim.ymin))
+            axes.set_ylim(min(0, axes.dataLim.ymin), max(1.05 * axes.dataLim.ymax, 0.01))
             axes.grid(axis="y")
+            axes.locator_params("x", integer=x_label == "epoch", min_n_ticks=1)
         canvas.savefig(drawing, format="svg")
     # Inside HTML, an SVG needs none of a stand-alone file's header, namespaces and metadata.
     svg = re.sub(
         r'(?s)^.*?(?=<svg)| xmlns\S*?="\S+"|<metadata>.*</metadata>', "", drawing.getvalue()
     )
-    return Chart(title, Markup(svg), {name: colours[name] for name in lines})
+    names = [*lines, *(name for _, _, name in spans)]
+    return Chart(title, note, Markup(svg), {name: colours[name] for name in names})

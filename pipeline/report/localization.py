@@ -1,26 +1,25 @@
 """What the report shows of localizers: recall, mistakes and timelines."""
 
-import os
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
-from pipeline.report import charts
 from pipeline.report.affinity import affinity_charts
-from pipeline.report.charts import Chart, chart
+from pipeline.report.charts import Chart, chart, colours_of
 from pipeline.report.outcome import Outcome
+from pipeline.report.viewer import Viewer
 from pipeline.segments import Array
 from pipeline.segments.recall import POINTS
 
 WORST = 12
+NOT_COMPARABLE = "Their figures cannot be compared directly."
 Breakdown = list[tuple[str, list[tuple[int, float | None]]]]  # rows of (actions, recall) per run
 
 
-def _recall_charts(runs: Sequence[Outcome]) -> list[Chart]:
+def _recall_charts(runs: Sequence[Outcome], colours: dict[str, str]) -> list[Chart]:
     curves = {
         run.name: (np.arange(1, POINTS + 1) * run.budget / POINTS, run.recall.curve) for run in runs
     }
@@ -28,8 +27,22 @@ def _recall_charts(runs: Sequence[Outcome]) -> list[Chart]:
         run.name: (run.recall_thresholds, 100 * run.recalled.mean(axis=0)) for run in runs
     }
     return [
-        chart("Average recall, % (AR@AN)", "proposals a video", curves),
-        chart("Recall by threshold, %", "tIoU", by_threshold),
+        chart(
+            "Average recall, % (AR@AN)",
+            "The share of actions found as more proposals are allowed. The AUC is this curve's "
+            "average height.",
+            "proposals a video",
+            curves,
+            colours,
+        ),
+        chart(
+            "Recall by threshold, %",
+            "The share of actions found as the boundaries must agree more closely. A steep fall "
+            "means that the actions are found, but their edges are loose.",
+            "tIoU",
+            by_threshold,
+            colours,
+        ),
     ]
 
 
@@ -49,11 +62,8 @@ def _breakdowns(runs: Sequence[Outcome]) -> dict[str, Breakdown]:
     def named(label: str) -> Callable[[Outcome], Array]:
         return lambda run: run.actions.labels == label
 
-    edges = [
-        0,
-        *np.unique(np.quantile(runs[0].actions.lengths, [0.2, 0.4, 0.6, 0.8]).round(2)),
-        np.inf,
-    ]
+    fifths = np.quantile(runs[0].actions.lengths, [0.2, 0.4, 0.6, 0.8]).round(2)
+    edges = np.unique([0, *fifths, np.inf])
     durations = {
         f"{low:g} to {high:g} s" if high < np.inf else f"{low:g} s or more": lasting(low, high)
         for low, high in pairwise(edges)
@@ -64,48 +74,46 @@ def _breakdowns(runs: Sequence[Outcome]) -> dict[str, Breakdown]:
     return {"duration": _breakdown(runs, durations), "class": _breakdown(runs, classes)}
 
 
-def _timelines(runs: Sequence[Outcome], out: Path) -> list[dict[str, Any]]:
-    videos = {name: video for run in runs for name, video in run.labels.videos.items()}
-    footage = {name: path for run in runs for name, path in run.footage.items()}
-    timelines = []
-    for name, video in videos.items():
-        tracks = [
-            ("truth", video.actions),
-            *((run.name, run.detections[name]) for run in runs if name in run.detections),
-        ]
-        link = (
-            quote(Path(os.path.relpath(footage[name], out.parent.resolve())).as_posix())
-            if name in footage
-            else None
-        )
-        rows = [
-            (title, list(zip(own.starts, own.ends, own.labels, own.scores, strict=True))[::-1])
-            for title, own in tracks
-        ]
-        timelines.append(
-            {"name": name, "duration_s": video.timeline.duration_s, "tracks": rows, "link": link}
-        )
-    return timelines
+def _warnings(runs: Sequence[Outcome]) -> Iterator[str]:
+    """What keeps the runs' figures from being compared, each at the first pair that shows it."""
+    found: dict[str, str] = {}
+    for a, b in combinations(runs, 2):
+        ours, theirs = a.labels.videos.keys(), b.labels.videos.keys()
+        both = f"{a.name} and {b.name}"
+        if apart := ours ^ theirs:
+            found.setdefault(
+                "videos",
+                f"{both} were validated on different videos: they share {len(ours & theirs)}, and "
+                f"{len(apart)} are in only one, such as {min(apart)}.",
+            )
+        if differing := [name for name in ours & theirs if a.labelling(name) != b.labelling(name)]:
+            found.setdefault("labels", f"{both} have different labels for {min(differing)}.")
+        if a.budget != b.budget:
+            found.setdefault("budget", f"{both} are allowed different numbers of proposals.")
+        if not (
+            np.array_equal(a.thresholds, b.thresholds)
+            and np.array_equal(a.recall_thresholds, b.recall_thresholds)
+        ):
+            found.setdefault("tIoU", f"{both} are scored at different tIoU thresholds.")
+    return (f"{cause} {NOT_COMPARABLE}" for cause in found.values())
 
 
 def localization_content(runs: Sequence[Outcome], out: Path) -> dict[str, Any]:
     scored = [run for run in runs if run.metrics]
-    classes = sorted({label for run in runs for label in run.labels.classes})
-    timelines = _timelines(runs, out)
+    run_colours = colours_of(run.name for run in runs)
+    class_colours = colours_of(sorted({label for run in runs for label in run.classes}))
     return {
         "runs": runs,
         "scored": scored,
-        "recall_charts": _recall_charts(scored) if scored else [],
+        "warnings": list(_warnings(runs)),
+        "recall_charts": _recall_charts(scored, run_colours) if scored else [],
         "breakdowns": _breakdowns(scored) if scored else {},
         "pictures": {
-            run.name: affinity_charts(run)
+            run.name: affinity_charts(run, class_colours)
             for run in runs
             if run.paths.validation.pictures.is_file()
         },
-        "mistakes": {
-            run.name: [run.mistakes(missed)[:WORST] for missed in (True, False)] for run in scored
-        },
-        "timelines": timelines,
-        "links": {timeline["name"]: timeline["link"] for timeline in timelines},
-        "colours": {label: charts.colour(position) for position, label in enumerate(classes)},
+        "worst": WORST,
+        "viewer": Viewer(runs, out),
+        "class_colours": class_colours,
     }

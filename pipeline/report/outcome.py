@@ -1,6 +1,5 @@
 """What a localization run left behind, read back for the report."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -12,24 +11,15 @@ from pipeline.formats import files, folders
 from pipeline.formats.labels import video_name
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission
+from pipeline.localizing.evaluation import default_tolerance
+from pipeline.report.mistakes import Mistakes, pair_up
 from pipeline.runs.folder import origin_of
 from pipeline.runs.folds import folds_of, held_out_labels
 from pipeline.runs.paths import EXPORT_STAGES, RunPaths
 from pipeline.runs.steps import require_finished
 from pipeline.segments import Array, Segments
-from pipeline.segments.overlap import iou
 from pipeline.segments.precision import average_precisions
 from pipeline.segments.recall import NEVER, Recall, measure_recall
-
-
-@dataclass(frozen=True)
-class Mistake:
-    video: str
-    start_s: float
-    end_s: float
-    label: str
-    score: float
-    overlap: float  # the best tIoU with the other side
 
 
 class Outcome:
@@ -51,6 +41,7 @@ class Outcome:
         if self.detections.keys() != self.labels.videos.keys():
             raise UserError(f"{folder}: its split changed after its export; run it again first")
         self.recall_thresholds = settings.thresholds
+        self.tolerance_s = default_tolerance(self.labels)
 
     @cached_property
     def footage(self) -> dict[str, Path]:
@@ -61,10 +52,16 @@ class Outcome:
             if folders.is_video(p)
         }
 
+    @property
+    def classes(self) -> set[str]:
+        """The model's and the labels', with "" if an action has none."""
+        labelled = Segments.join(list(self.labels.truth.values())).labels.tolist()
+        return {*self.card.blueprint.classes, *self.labels.classes, *labelled}
+
     @cached_property
     def recall(self) -> Recall:
         return measure_recall(
-            self.labels.truth, self.proposals, self.budget, self.recall_thresholds
+            self.labels.truth, self.proposals, self.budget, self.recall_thresholds, self.tolerance_s
         )
 
     @cached_property
@@ -83,28 +80,27 @@ class Outcome:
         return {
             name: own.mean()
             for name, own in average_precisions(
-                self.labels.truth, self.detections, self.thresholds
+                self.labels.truth, self.detections, self.thresholds, self.tolerance_s
             ).items()
         }
 
-    def mistakes(self, missed: bool) -> list[Mistake]:
-        """Actions that no detection matches, or detections that match no action; worst first."""
-        found = []
-        for name, truth in self.labels.truth.items():
-            own, other = (truth, self.detections[name])[:: 1 if missed else -1]
-            overlaps = iou(own.bounds[:, None], other.bounds).max(axis=1, initial=0)
-            for row in np.flatnonzero(overlaps < 0.5):
-                found.append(
-                    Mistake(
-                        name,
-                        own.starts[row],
-                        own.ends[row],
-                        own.labels[row],
-                        own.scores[row],
-                        overlaps[row],
-                    )
-                )
-        return sorted(
-            found,
-            key=lambda m: (m.overlap, m.start_s - m.end_s) if missed else (-m.score, m.overlap),
+    @property
+    def has_own_convention(self) -> bool:
+        """Whether its stored mAP is not the mean of `precisions`."""
+        aps = list(self.precisions.values())
+        return bool(aps) and not np.isclose(np.mean(aps), self.metrics["map"], atol=0.01)
+
+    @cached_property
+    def mistakes(self) -> Mistakes:
+        return Mistakes.among(
+            [
+                pair
+                for name, video in self.labels.videos.items()
+                for pair in pair_up(video, self.detections[name], self.tolerance_s)
+            ]
         )
+
+    def labelling(self, video: str) -> object:
+        """Equal for two runs that label the video alike."""
+        actions = self.labels.videos[video].actions
+        return actions.bounds.round(3).tobytes(), tuple(actions.labels)

@@ -1,37 +1,68 @@
 """Assemble the report. Everything but the videos themselves is inside the one file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-import jinja2
+import numpy as np
 
+from pipeline.core.console import say
 from pipeline.core.errors import UserError
 from pipeline.families import classifier_results, family_of
-from pipeline.formats.files import write_text
-from pipeline.report import charts
-from pipeline.report.localization import localization_content
+from pipeline.formats.files import read_json, write_text
+from pipeline.report.charts import Chart, chart, colours_of
+from pipeline.report.localization import NOT_COMPARABLE, localization_content
 from pipeline.report.outcome import Outcome
+from pipeline.report.templates import render
 from pipeline.runs.paths import LOG, RunPaths
+from pipeline.segments import Array
 from pipeline.training import history
 
+CURVES = {
+    "loss": (
+        "Training loss",
+        "The error on the training data, which should fall. Recipes define it differently, so "
+        "compare its shape and not its level.",
+    ),
+    "score": (
+        "Validation AUC during training",
+        "The quick measure that picks a checkpoint. If it falls while the loss does, the model is "
+        "learning its training videos by heart.",
+    ),
+}
 
-def _training_charts(runs: Mapping[str, Path]) -> list[charts.Chart]:
-    logs = {
-        f"{name} {path.parent.name}" if len(runs) > 1 else path.parent.name: history.read_log(
-            path.parent
-        )
-        for name, folder in runs.items()
-        for path in sorted(RunPaths(folder).train.glob(f"*/{LOG}"))
-    }
-    made = []
-    for key, title in (("loss", "Training loss"), ("score", "Validation AUC during training")):
-        lines = {
-            name: ([r["epoch"] for r in log], [r[key] for r in log])
-            for name, log in logs.items()
-            if log and key in log[0]
-        }
-        made += [charts.chart(title, "epoch", lines)] if lines else []
-    return made
+
+def _curve(models: Sequence[Path], key: str) -> Array:
+    """(2, points) epochs and values. A NaN after each model's keeps their lines apart."""
+    points = []
+    for model in models:
+        own = [(row["epoch"], row[key]) for row in history.read_log(model) if key in row]
+        points += [*own, (np.nan, np.nan)] if own else []
+    return np.array(points, float).T
+
+
+def _training_charts(runs: Mapping[str, Path], classifying: bool) -> Iterator[Chart]:
+    """A localizer's folds share a chart. A classifier's networks differ, so each gets its own."""
+    groups: dict[str, dict[str, list[Path]]] = {}
+    for name, folder in runs.items():
+        for log in sorted(RunPaths(folder).train.glob(f"*/{LOG}")):
+            part = f": {log.parent.name}" if classifying else ""
+            groups.setdefault(part, {}).setdefault(name, []).append(log.parent)
+    for part, models in groups.items():
+        folds = " Each fold has a line." if max(map(len, models.values())) > 1 else ""
+        for key, (title, note) in CURVES.items():
+            curves = {name: _curve(own, key) for name, own in models.items()}
+            if lines := {name: tuple(curve) for name, curve in curves.items() if curve.size}:
+                yield chart(title + part, note + folds, "epoch", lines, colours_of(runs))
+
+
+def _classification_content(runs: Mapping[str, Path]) -> dict[str, Any]:
+    results = [{"name": name, **classifier_results(folder)} for name, folder in runs.items()]
+    clips = {frozenset(read_json(RunPaths(run).validation.classes)) for run in runs.values()}
+    warnings = []
+    if len(clips) > 1:
+        warnings.append(f"These runs were tested on different clips. {NOT_COMPARABLE}")
+    return {"runs": results, "warnings": warnings}
 
 
 def write_report(folders: Sequence[Path], out: Path) -> Path:
@@ -42,11 +73,10 @@ def write_report(folders: Sequence[Path], out: Path) -> Path:
         template = "localization.html"
         content = localization_content([Outcome(f, name) for name, f in runs.items()], out)
     elif len(classifying) == len(folders):
-        template = "classification.html"
-        content = {"runs": [{"name": n, **classifier_results(f)} for n, f in runs.items()]}
+        template, content = "classification.html", _classification_content(runs)
     else:
         raise UserError(f"{classifying[0]}: it classifies and the others localize; report it alone")
-    loader = jinja2.PackageLoader(__package__, ".")
-    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = pages.get_template(template).render(content, charts=_training_charts(runs), box=charts)
-    return write_text(out, page)
+    for warning in content["warnings"]:
+        say(f"report: {warning}")
+    charts = list(_training_charts(runs, bool(classifying)))
+    return write_text(out, render(template, **content, charts=charts, run_colours=colours_of(runs)))

@@ -26,7 +26,8 @@ class Player {
   }
 
   // A problem takes the video's place until another video is loaded.
-  say(problem) {
+  say(problem, look = "problem") {
+    this.problem.className = look;
     this.problem.textContent = problem;
     this.problem.hidden = !problem;
     this.video.hidden = Boolean(problem);

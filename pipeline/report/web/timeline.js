@@ -34,7 +34,7 @@ function clock(seconds, decimals = 2) {
 
 function describe({ start, end, label, score, status }) {
   const when = start === end ? `at ${clock(start)}` : `${clock(start)} to ${clock(end)}`;
-  const facts = [label || "action", when, score != null && `score ${score.toFixed(2)}`, status];
+  const facts = [label || "action", when, score != null && `score ${score.toPrecision(2)}`, status];
   return facts.filter(Boolean).join(", ");
 }
 
