@@ -1,13 +1,16 @@
 """Device, threads and the math library's path: everything that is set for the whole process."""
 
+import atexit
 import ctypes
 import functools
+import gc
 import os
 import platform
 import re
 import sys
 import warnings
 from pathlib import Path
+from types import ModuleType
 
 from pipeline.core.errors import UserError, import_extra
 
@@ -71,10 +74,23 @@ def _tune_process() -> None:
         ctypes.CDLL(None).mallopt(option, value)
 
 
+@functools.cache
+def _import_paddle() -> ModuleType:
+    """Collecting garbage among its many objects, now and at exit, would slow every command."""
+    atexit.register(gc.freeze)
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_extra("paddle", "cpu")
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def start(device: str = "auto") -> str:
     """Import Paddle, tuned for this machine, and select a device. Returns the device's name."""
     _tune_process()
-    paddle = import_extra("paddle", "cpu")
+    paddle = _import_paddle()
     paddle.base.core.set_num_threads(threads())
     gpus = paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
     if not re.fullmatch(r"auto|cpu|gpu(:\d+)?", device):

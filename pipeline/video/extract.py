@@ -2,16 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import paddle
+from more_itertools import chunked, flatten
 from paddle import nn
 
 from pipeline.core.console import progress
 from pipeline.core.errors import UserError, import_extra
-from pipeline.core.parallel import prefetch
 from pipeline.engine.exporting import Predictor, program_file, save_program
 from pipeline.formats import files
 from pipeline.formats.features import Features
@@ -23,6 +22,9 @@ from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
 from pipeline.video.settings import Extract
 
 BATCH = 8
+# Paddle holds the GIL while it runs, so decoding cannot overlap it. Each takes all the cores in
+# turn, and long turns keep their threads out of each other's way.
+DECODED_AT_ONCE = 64
 # Height tells a head from a racket from feet, and the near player from the far one.
 MOTION_STAGES, MOTION_BANDS = 3, 4
 CHANGE_UNIT, MOST_CHANGE = 24, 2.5  # grey levels; units
@@ -78,14 +80,15 @@ class FrameExtractor(Extractor):
             yield picture[top : top + self.height, left : left + self.width]
 
     def _inputs(self, video: Path, fps: float) -> Iterator[tuple[Array, int]]:
-        pictures, size = progress(self._pictures(video, fps), video.name), self.frames_at_once
+        decoded = flatten(chunked(self._pictures(video, fps), DECODED_AT_ONCE))
+        pictures, size = progress(decoded, video.name), self.frames_at_once
         planes = motion_planes(pictures) if self.motion else map(imagenet.planes, pictures)
-        while group := list(islice(planes, size)):
+        for group in chunked(planes, size):
             yield np.stack(group + group[-1:] * (size - len(group))).reshape(self.shape), len(group)
 
     def batches(self, video: Path, fps: float) -> Iterator[Array]:
         size = self.frames_at_once
-        for planes, count in prefetch(self._inputs(video, fps)):
+        for planes, count in self._inputs(video, fps):
             output = max(self.predictor(planes), key=np.size)  # features are wider than logits
             if output.shape[: len(self.shape) - 3] == self.shape[:-3] or len(output) == size:
                 yield output.reshape(size, -1)[:count]

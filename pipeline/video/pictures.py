@@ -52,6 +52,6 @@ def upright(frame: Any, stream: Any, sizer: Sizer, scaler: Any = None) -> Array:
         height, width = sizer(frame.height, stored_width)
     reformat = functools.partial(scaler.reformat, frame) if scaler else frame.reformat
     is_hdr = frame.color_trc in hdr.TRANSFERS
-    scaled = reformat(width, height, "rgb48le" if is_hdr else "rgb24", interpolation="AREA")
-    picture = scaled.to_ndarray()
+    pixels = "rgb48le" if is_hdr else "rgb24"
+    picture = reformat(width, height, pixels, interpolation="AREA", threads=1).to_ndarray()
     return pose.apply(hdr.tone_mapped(picture, frame.color_trc) if is_hdr else picture)
