@@ -58,6 +58,9 @@ check: setup ## list the problems and statistics of DATA
 	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(SETTINGS)
 report: setup ## write RUN/report.html
 	@$(TAL) report $(call option,--run,RUN) $(call option,--config,CONFIG)
+review: override EXTRAS := $(EXTRAS),video
+review: setup ## check and correct RUN's detections in INPUT on a local page, saving them in OUT
+	@$(TAL) review $(PREDICTING)
 clean: setup ## delete RUN's shelved models and unused packed videos
 	@$(TAL) clean $(call option,--run,RUN)
 
