@@ -34,7 +34,12 @@ BRIEF = TINY | {"train.epochs": 1, "train.steps_per_epoch": 2}
 
 _STREAM = {"backbone": "resnet18", "weights": "scratch", "depth": 2, "size": 32, "samples": 1}
 _SCHEDULE = {"epochs": 2, "steps_per_epoch": 20, "batch_size": 8, "learning_rate": 0.01}
-TINY_STREAMS = {"flow.side": 32, "validation_share": 0.34, "fusion.steps_per_epoch": 2}
+TINY_STREAMS = {
+    "flow.side": 32,
+    "hold_out": "last",
+    "validation_share": 0.34,
+    "fusion.steps_per_epoch": 2,
+}
 for _name in ("spatial", "temporal"):
     TINY_STREAMS |= {f"{_name}.{key}": value for key, value in (_STREAM | _SCHEDULE).items()}
 

@@ -23,6 +23,8 @@ FORMAT_VERSIONS = {
 
 
 def _config_1(settings: Content) -> Content:
+    if "fusion" in settings:  # the two-stream model
+        return settings | {"hold_out": "last"}
     if "windows" in settings and "decode" in settings:  # BMN chose checkpoints with its decoder
         return settings | {"checkpoint_decode": settings["decode"]}
     return settings

@@ -49,7 +49,7 @@ def check_output(
         raise UserError(f"{out}: this is one of the inputs; choose another output")
     if _is_managed(out.resolve()):
         raise UserError(f"{out}: this place belongs to a run or an export; choose another output")
-    if out.exists() and not _is_earlier_result(out, kind):
+    if out.exists() and out.stat().st_size and not _is_earlier_result(out, kind):
         raise UserError(
             f"{out}: it exists, and is not an earlier result of this kind; choose another output, "
             "or delete it"

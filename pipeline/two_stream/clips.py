@@ -42,9 +42,11 @@ class ClipSet(Section):
 
     @classmethod
     def load(cls, run: RunPaths) -> "ClipSet":
-        clips = cls(**files.load_json(run.clips, "features"))
-        clips._folder = run.features
-        return clips
+        return cls(**files.load_json(run.clips, "features")).cached_in(run)
+
+    def cached_in(self, run: RunPaths) -> "ClipSet":
+        self._folder = run.features
+        return self
 
     @property
     def train(self) -> list[Example]:

@@ -1,56 +1,23 @@
 """From a data folder to training and held-out clips, each with its flow."""
 
 import threading
-from collections import defaultdict
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from pipeline.core.console import progress, say
 from pipeline.core.errors import UserError, attempt, import_extra, raise_all
 from pipeline.core.parallel import in_parallel
-from pipeline.dataset import splits
 from pipeline.dataset.cache import Cache, version_1_key
 from pipeline.formats import folders
 from pipeline.formats.clip_frames import Clip, jpegs_in
 from pipeline.formats.clip_lists import FLOW_FOLDER, RGB_FOLDER, ListedClip, list_clips
 from pipeline.runs.folder import Run
 from pipeline.two_stream.clips import ClipSet, Example, from_folders, make_clip
+from pipeline.two_stream.holding_out import divide
 from pipeline.two_stream.sampling import PAPER_SIDE
 from pipeline.two_stream.settings import Flow, TwoStreamSettings
 
 _SAVING = threading.Lock()
 PAPERS_FLOW = Flow(method="tvl1", side=PAPER_SIDE)
-
-
-def _last_of_each_class(clips: list[Example], settings: TwoStreamSettings) -> set[str]:
-    """Neighbouring clips often share footage, so a run of them is held out, not a scatter."""
-    names = sorted((clip.name for clip in clips), key=lambda n: folders.natural_order(PurePath(n)))
-    contents = {clip.name: clip.key for clip in clips}
-    groups, labels = splits.group_videos(names, settings.group_pattern, contents), defaultdict(set)
-    for clip in clips:
-        labels[clip.label].add(clip.name)
-    chosen: set[str] = set()
-    for members in labels.values():
-        own = [group for group in groups if not members.isdisjoint(group)]
-        chosen.update(splits.first_share(own[::-1], settings.validation_share, lambda _: True))
-    return chosen
-
-
-def _split(
-    clips: list[Example], settings: TwoStreamSettings
-) -> tuple[list[Example], list[Example]]:
-    """The clips that train, and those that are held out."""
-    train, validation, test = (
-        [clip for clip in clips if clip.subset == subset]
-        for subset in ("train", "validation", "test")
-    )
-    held_out = validation if settings.test_set else test or validation
-    if not held_out and settings.validation_share:
-        last = _last_of_each_class(train, settings)
-        held_out = [clip for clip in train if clip.name in last]
-    contents = {clip.name: clip.key for clip in clips}
-    apart = [clip.name for clip in held_out + test]
-    kept = set(splits.without_copies([clip.name for clip in train], apart, contents))
-    return [clip for clip in train if clip.name in kept], held_out
 
 
 def _own_example(clip: ListedClip, source: Path, cache: Cache) -> Example:
@@ -115,7 +82,7 @@ def _examples(run: Run[TwoStreamSettings], clips: list[ListedClip]) -> ClipSet:
     videos = {own.name: own for own in made if isinstance(own, Example)}
     return ClipSet(
         data=str(run.data.resolve()), videos=videos, fps=fps, flow=flow, split=settings.split
-    )
+    ).cached_in(run.paths)
 
 
 def has_clips(data: Path) -> bool:
@@ -140,7 +107,7 @@ def _cached_clips(run: Run[TwoStreamSettings]) -> ClipSet | None:
 def prepare(run: Run[TwoStreamSettings]) -> ClipSet:
     """The data folder's clips, each with its flow, divided into training and held-out ones."""
     clips = _cached_clips(run) or _examples(run, list_clips(run.data, run.settings.split))
-    train, held_out = _split(list(clips.videos.values()), run.settings)
+    train, held_out = divide(clips, run.settings)
     classes = {clip.label for clip in train}
     if untaught := sorted({clip.label for clip in held_out} - classes):
         raise UserError(

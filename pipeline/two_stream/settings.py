@@ -153,6 +153,7 @@ class Design(Section):
 class TwoStreamSettings(Common, Design):
     fps: Annotated[float, Field(gt=0, le=1000)] | None = 10
     validation_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    hold_out: Literal["scenes", "last"] = "scenes"
     split: Annotated[int, Field(ge=1, le=99)] = 1
     test_set: Literal["validation"] | None = None
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -103,6 +104,25 @@ def test_copies_stay_on_one_side_and_cached_clips_outlive_their_files(trained, t
     shutil.rmtree(data)
     assert tal("spatial", "--run", run.root, **{"spatial.epochs": 0}) == 0
     assert ClipSet.load(run).train_names == clips.train_names
+
+
+def test_no_held_out_clip_shares_its_scene_with_a_training_clip(tmp_path):
+    rng, courts = (
+        np.random.default_rng(0),
+        [(200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)],
+    )
+    for label, number in itertools.product("ab", range(4)):
+        picture = rng.integers(8, size=(32, 32, 3)) + courts[(number + (label == "b")) % 4]
+        write_video(tmp_path / f"data/{label}/{number}.mp4", [picture.astype(np.uint8)] * 2)
+    assert (
+        tal("flow", "--data", tmp_path / "data", "--run", tmp_path / "run", hold_out="scenes") == 0
+    )
+    clips = ClipSet.load(RunPaths(tmp_path / "run"))
+    train, held_out = (
+        {(int(clip.name[2]) + (clip.label == "b")) % 4 for clip in part}
+        for part in (clips.train, clips.held_out)
+    )
+    assert (len(train), len(held_out), train & held_out) == (3, 1, set())
 
 
 def test_testing_runs_no_frame_twice_for_a_view(trained):
