@@ -1,6 +1,7 @@
 """`tal review`."""
 
 import contextlib
+import threading
 import webbrowser
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -137,6 +138,7 @@ def execute(arguments: Namespace) -> None:
         say(f"review: open {address}")
         say(f"review: each change is saved in {arguments.out}; Ctrl-C stops")
         if not arguments.no_browser:
-            webbrowser.open(address)
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         server.serve_forever()  # which returns at Ctrl-C
     say(f"review: to train on it, run: tal run --data DIR --set labels={arguments.out}")

@@ -107,11 +107,12 @@ class ReviewedVideo(Decisions):
     def with_detections(self, detections: Segments, detected_by: str) -> "ReviewedVideo":
         """New detections replace the undecided ones, except where the time is mostly checked."""
         decided = [action for action in self.actions if action.status != "undecided"]
-        unchecked = Segments.of(self.model_copy(update={"actions": decided}).unchecked)
+        unchecked = self.model_copy(update={"actions": decided}).unchecked
+        checked = Segments.of(spans.gaps(unchecked, self.duration_s or EVER_S))
         settled = {(action.start, action.end) for action in decided}
         fresh = [
             action
-            for action in _actions(detections[lie_in(detections, unchecked)], "undecided")
+            for action in _actions(detections[~lie_in(detections, checked)], "undecided")
             if (action.start, action.end) not in settled
         ]
         changes = {"actions": decided + fresh, "revision": self.revision + 1}

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pipeline.segments.timeline import Timeline, to_frames
+from pipeline.segments.timeline import Timeline, to_frames, to_seconds
 from pipeline.video.reader import duration_s, open_video, origin_s, own_rate, timed_frames
 from pipeline.video.sound import has_sound
 
 BROWSER_CONTAINERS = {"mp4", "webm"}
 BROWSER_CODECS = {"h264", "vp8", "vp9", "av1", "aac", "mp3", "opus", "vorbis"}
 BROWSER_PIXELS = {"yuv420p", "yuvj420p"}
+MOST_OFFSET_FRAMES = 0.3  # between a browser's clock and ours
 
 
 @dataclass(frozen=True)
@@ -46,5 +47,5 @@ def _plays_in_browser(container: Any, stream: Any, frame: Any) -> bool:
         and all(own and own.codec.canonical_name in BROWSER_CODECS for own in decoders)
         and frame.format.name in BROWSER_PIXELS
         and not frame.interlaced_frame
-        and abs(origin_s(container)) < 0.01
+        and abs(origin_s(container)) < to_seconds(MOST_OFFSET_FRAMES, own_rate(stream))
     )

@@ -3,7 +3,7 @@
 const PIECES_AHEAD = 2;
 const KEPT_S = 60; // around the playhead; the browser limits what it holds
 
-function playInPieces(player, { url, duration, has_sound: hasSound }, pieceS) {
+function playInPieces(player, { url, duration, has_sound: hasSound, first_frame_s: begins }, pieceS) {
   const { video } = player;
   const source = new MediaSource();
   const address = URL.createObjectURL(source);
@@ -17,7 +17,8 @@ function playInPieces(player, { url, duration, has_sound: hasSound }, pieceS) {
     const wanted = Array.from({ length: 1 + PIECES_AHEAD }, (_, ahead) => first + ahead);
     // A seek to a piece's very start may fall just before its first frame.
     if (first > 0 && video.currentTime - first * pieceS < 0.1) wanted.splice(1, 0, first - 1);
-    return wanted.find((piece) => piece * pieceS < duration - 0.001 && !loaded.has(piece));
+    const hasFrames = (piece) => (piece + 1) * pieceS > begins + 0.001 && piece * pieceS < duration - 0.001;
+    return wanted.find((piece) => hasFrames(piece) && !loaded.has(piece));
   }
 
   async function load(piece) {
@@ -43,6 +44,7 @@ function playInPieces(player, { url, duration, has_sound: hasSound }, pieceS) {
     source.duration = duration;
     buffer = source.addSourceBuffer(`video/mp4; codecs="avc1.42c028${hasSound ? ",mp4a.40.2" : ""}"`);
     while (current()) {
+      if (video.currentTime < begins) video.currentTime = begins + 0.001; // the sound began first
       const piece = missingPiece();
       if (piece !== undefined) {
         await load(piece);

@@ -7,6 +7,7 @@ class Player {
     [this.video, this.problem] = [host.querySelector("video"), host.querySelector(".problem")];
     this.timeline = timeline;
     this.stopAt = Infinity;
+    this.intoFrame = 0.001; // seconds; a seek to a frame's very start can show the frame before
     this.video.addEventListener("playing", () => this.follow());
     this.video.addEventListener("seeking", () => {
       // The user has moved on, with the video's own controls.
@@ -37,8 +38,7 @@ class Player {
   seek(time) {
     this.stopAt = Infinity;
     this.timeline.setTime(time);
-    // A millisecond later, so that rounding cannot show the frame before.
-    this.video.currentTime = this.sought = time + 0.001;
+    this.video.currentTime = this.sought = time + this.intoFrame;
   }
 
   play({ start, end }) {

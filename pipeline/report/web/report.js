@@ -20,7 +20,7 @@ function select(action) {
 function showTracks() {
   const threshold = byId("threshold").valueAsNumber;
   byId("threshold-value").value = threshold.toFixed(2);
-  const shown = ({ score }) => !threshold || (score ?? 1) >= threshold;
+  const shown = (action) => reaches(action, threshold);
   timeline.show(tracks.map(({ name, actions }) => ({ name, actions: actions.filter(shown) })));
 }
 

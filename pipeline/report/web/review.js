@@ -27,7 +27,7 @@ const isUndecided = ({ status }) => status === "undecided";
 const isShown = (action) =>
   action === selected ||
   action.status === "accepted" ||
-  (action.score ?? 1) >= byId("threshold").valueAsNumber;
+  reaches(action, byId("threshold").valueAsNumber);
 const framesAt = (time) => (time - video.first_frame_s) * video.fps;
 const frameTime = (frame) => clamp(video.first_frame_s + frame / video.fps, 0, video.duration);
 const onFrame = (time) => frameTime(Math.round(framesAt(time)));
@@ -142,6 +142,7 @@ async function openVideo(position) {
   video = wanted;
   history.replaceState(null, "", `#${position}`);
   timeline.reset(video.duration);
+  player.intoFrame = 0.4 / video.fps;
   const convert = () => playInPieces(player, wanted, DATA.piece_s);
   if (video.plays_in_browser) player.load(`${video.url}/file`, convert);
   else convert();

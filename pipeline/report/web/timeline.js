@@ -11,6 +11,8 @@ const INK = "#1d232a";
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const inTimeOrder = (a, b) => a.start - b.start || a.end - b.end;
+// A threshold of 0 hides nothing, since other tools' scores can be negative.
+const reaches = ({ score }, threshold) => !threshold || (score ?? 1) >= threshold;
 
 // Text is appended as text, so nothing that a user wrote becomes markup.
 function element(tag, properties, ...children) {
