@@ -104,7 +104,8 @@ test-newest: RESOLUTION = highest
 test-lowest: RESOLUTION = lowest-direct
 test-newest test-lowest: uv
 	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)-$@
-	$(UV) pip install --quiet --python $(VENV)-$@ --resolution $(RESOLUTION) --only-binary :all: \
+	$(UV) pip install --quiet --python $(VENV)-$@ --resolution $(RESOLUTION) \
+		--only-binary :all: --no-binary timecode --no-binary paddle-tal \
 		-r pyproject.toml $(addprefix --extra ,cpu video onnx visualdl test) --editable .
 	$(VENV)-$@/$(SCRIPTS)/python $(PYTEST)
 lock: uv ## lock what pyproject.toml asks for; UPGRADE=1 moves to the newest versions

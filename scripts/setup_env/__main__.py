@@ -48,7 +48,7 @@ def set_up(folder: Path, extras: set[str], device: str, paddle2: bool) -> None:
 
     environment = Environment(folder)
     if proof is None:
-        stamp.write_text(json.dumps({"extras": sorted(done)}))  # in case we are stopped halfway
+        stamp.write_text(json.dumps(last | {"situation": None}))  # in case we stop halfway
         if paddle2:
             proof = install_build(environment, PADDLE_2_BUILD)
         else:

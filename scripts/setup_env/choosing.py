@@ -31,8 +31,9 @@ def pins_around(numpy: str) -> list[str]:
 
 
 def locked_paddle() -> str:
-    [pin] = (pin for pin in locked(2) if pin.startswith("paddlepaddle=="))
-    return pin.removeprefix("paddlepaddle==")
+    """The newest version that is locked for any platform."""
+    versions = re.findall(r"^paddlepaddle==([\d.]+)", "\n".join(locked(2)), re.MULTILINE)
+    return max(versions, key=lambda version: [int(part) for part in version.split(".")])
 
 
 def host_paddle() -> importlib.metadata.Distribution | None:
