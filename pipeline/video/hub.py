@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pipeline.core.console import say
 from pipeline.core.errors import UserError, import_extra
 
 WEIGHTS = "model.safetensors"
@@ -50,6 +51,7 @@ def _download(hub: Any, name: str) -> Path:
     )
     if not _answers(hub):
         raise UserError(f"{name}: cannot reach {hub.constants.ENDPOINT} to download it; {remedy}")
+    say(f"downloading {name}")  # the hub's own progress bar shows only in a terminal
     try:
         return Path(hub.hf_hub_download(name, WEIGHTS))
     except Exception as error:

@@ -17,6 +17,7 @@ from pipeline.video import hub
 from pipeline.video.program_cache import cached_program
 
 constants = pytest.importorskip("huggingface_hub.constants")
+downloading = pytest.importorskip("huggingface_hub.file_download")
 
 
 class Mirror(BaseHTTPRequestHandler):
@@ -42,7 +43,8 @@ def set_endpoint(tmp_path, monkeypatch):
         endpoint = f"http://127.0.0.1:{port}"
         template = endpoint + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        for module in (constants, downloading):  # older releases keep a copy in the second
+            monkeypatch.setattr(module, "HUGGINGFACE_CO_URL_TEMPLATE", template, raising=False)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
 
