@@ -10,9 +10,8 @@ class Player {
     this.intoFrame = 0.001; // seconds; a seek to a frame's very start can show the frame before
     this.video.addEventListener("playing", () => this.follow());
     this.video.addEventListener("seeking", () => {
-      // The user has moved on, with the video's own controls.
-      if (Math.abs(this.video.currentTime - this.sought) > 0.01) this.stopAt = Infinity;
-      timeline.setTime(this.video.currentTime);
+      if (this.time !== this.sought) this.stopAt = Infinity; // by the video's own controls
+      timeline.setTime(this.time);
     });
     this.video.addEventListener("error", () => this.onfailure());
     // A browser that knows the sound's codec but not the picture's reports no error.
@@ -35,10 +34,17 @@ class Player {
     if (problem) this.video.pause();
   }
 
+  // After a seek this is the time that was asked for, so that steps from it add up exactly.
+  get time() {
+    const now = this.video.currentTime;
+    return Math.abs(now - this.intoFrame - this.sought) < 1e-4 ? this.sought : now;
+  }
+
   seek(time) {
     this.stopAt = Infinity;
     this.timeline.setTime(time);
-    this.video.currentTime = this.sought = time + this.intoFrame;
+    this.sought = time;
+    this.video.currentTime = time + this.intoFrame;
   }
 
   play({ start, end }) {
@@ -65,7 +71,7 @@ class Player {
       this.video.pause();
       this.stopAt = Infinity;
     }
-    this.timeline.setTime(this.video.currentTime);
+    this.timeline.setTime(this.time);
     if (!this.video.paused) this.following = requestAnimationFrame(() => this.follow());
   }
 

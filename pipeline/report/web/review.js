@@ -186,7 +186,6 @@ function decide(status) {
 
 // An edge that was not moved stays exactly where it was.
 function move(action, start, end) {
-  if (!action) return;
   const placed = (time, before) => (time === before ? time : onFrame(time));
   const [newStart, newEnd] = [placed(start, action.start), placed(end, action.end)];
   update(action, { start: Math.min(newStart, newEnd), end: newEnd });
@@ -194,7 +193,7 @@ function move(action, start, end) {
 
 // Moving one edge past the other takes the other along, and so does moving an instant's start.
 function moveEdge(edge, time) {
-  if (!selected || Number.isNaN(time)) return video && show();
+  if (!selected || Number.isNaN(time)) return show();
   const { start, end } = selected;
   const at = clamp(time, 0, video.duration);
   if (edge === "end") update(selected, { start: Math.min(start, at), end: at });
