@@ -40,7 +40,7 @@ def archive_rate(paths: list[Path], folder: Path) -> float:
         for path in paths:
             archive.add(path, path.name)
     started = time.perf_counter()
-    Collector(folder / "data", (), Store(folder / "run" / "features")).collect(
+    Collector(folder / "data", {}, Store(folder / "run" / "features")).collect(
         Settings(), 25, load_extractor
     )
     return sum(path.stat().st_size for path in paths) / 1e6 / (time.perf_counter() - started)

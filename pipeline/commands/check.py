@@ -1,20 +1,39 @@
-"""`tal check`."""
+"""`tal check`, which `tal weak check` also is."""
 
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands.options import Group, add_command, add_settings, changes
+from pipeline.commands.options import Group, add_command, add_settings, changes, run_folder
+from pipeline.core.console import say
 from pipeline.families import DEFAULT
-from pipeline.formats.recipes import load_settings
+from pipeline.localizing.family import AnyFamily
+from pipeline.runs.folder import peek_run
 from pipeline.stages.check import check
+from pipeline.stages.job import Job
 
 
-def add(group: Group) -> None:
-    parser = add_command(group, "check", execute, "list a data folder's problems and statistics")
+def add(group: Group, family: AnyFamily = DEFAULT, run: str = "runs/default") -> None:
+    summary = "show what is understood of a data folder, and list its problems"
+    parser = add_command(group, "check", execute, summary)
     parser.add_argument("data", type=Path)
+    parser.add_argument(
+        "--run",
+        type=Path,
+        help=f"a run whose settings and packed features count; it is only read (default: {run})",
+    )
     add_settings(parser)
+    parser.set_defaults(family=family, usual_run=Path(run))
 
 
 def execute(arguments: Namespace) -> None:
-    settings = load_settings(DEFAULT.settings, arguments.config or "default", changes(arguments))
-    check(DEFAULT, arguments.data, settings)
+    family, folder = arguments.family, run_folder(arguments)
+    run = peek_run(
+        family.settings,
+        folder,
+        arguments.data,
+        arguments.config,
+        changes(arguments),
+        family.recipes,
+    )
+    check(Job(family, run, is_dry=True))
+    say("no problems found")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands import predict
+from pipeline.commands import check, predict
 from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
 from pipeline.core.console import say
 from pipeline.families import WEAK, load_model
@@ -20,6 +20,7 @@ def add(group: Group) -> None:
     weak = group.add_parser("weak", help="localize actions from video-level labels")
     steps = weak.add_subparsers(required=True, metavar="STEP")
     add_training(add_command(steps, "train", train, "all seven stages, with the weak model"), RUN)
+    check.add(steps, WEAK, RUN)
     predict.add(steps, RUN)
     summary = "write the training videos' detections as labels for BMN"
     parser = add_command(steps, "label", label, summary)

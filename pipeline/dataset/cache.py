@@ -33,15 +33,15 @@ def version_1_key(path: Path, *details: object) -> str:
 class Cache:
     """Nothing here is deleted except by `tal clean`, since its source may be gone.
 
-    With no folder, it keeps nothing.
+    With no folder it keeps nothing, and when `read_only` it only finds what is there.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self._neighbours: list[Path] = []
+    def __init__(self, folder: Path | None, read_only: bool = False) -> None:
+        self.folder = None if read_only else folder
+        self._places: list[Path] = []  # its own folder, then its neighbours'
         self._digests: dict[str, str] = {}
         if folder is not None:
-            self._neighbours = sorted(folder.absolute().parents[1].glob(f"*/{folder.name}/"))
+            self._places = [folder, *sorted(folder.absolute().parents[1].glob(f"*/{folder.name}/"))]
             if (folder / _DIGESTS).is_file():
                 self._digests = files.load_json(folder / _DIGESTS, "features")["digests"]
 
@@ -58,13 +58,14 @@ class Cache:
 
     def adopt(self, names: list[str]) -> Path | None:
         """The last of these files, once all are here. Missing ones are linked from a neighbour."""
-        if self.folder is None:
-            return None
-        self.folder.mkdir(parents=True, exist_ok=True)
-        for source in (self.folder, *self._neighbours):
+        if self.folder is not None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        for source in self._places:
             # Another disk, or one without hard links, only costs making the files again.
             with contextlib.suppress(OSError):
                 if all((source / name).is_file() for name in names):
+                    if self.folder is None:
+                        return source / names[-1]
                     for name in names:
                         if not (self.folder / name).is_file():
                             os.link(source / name, self.folder / name)

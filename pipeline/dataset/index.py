@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import PrivateAttr
 
 from pipeline.core.settings import Section
+from pipeline.dataset.parts import Part
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
 from pipeline.segments.timeline import Timeline
@@ -34,6 +35,8 @@ class Index(Section):
     test_set: str  # "A", "B", "test" or "validation"
     test_videos: tuple[str, ...]
     videos: dict[str, Entry]
+    channels_first: bool = False  # as the user's files are stored
+    cut: tuple[str, ...] = ()  # recordings whose parts are among the videos
 
     _folder: Path = PrivateAttr()  # of a loaded index
 
@@ -49,6 +52,10 @@ class Index(Section):
 
     def save(self, folder: Path) -> Path:
         return files.store_json(self.path(folder), "features", self.model_dump())
+
+    def is_part(self, video: str) -> bool:
+        part = Part.named(video)
+        return part is not None and part.recording in self.cut
 
     def open(self, video: str) -> Packed:
         return Packed.open(self._folder / self.videos[video].key)

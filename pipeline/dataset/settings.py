@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pipeline.core.settings import Common
+from pipeline.core.settings import Common, Positive
 from pipeline.video.settings import Extract
 
 
@@ -11,5 +11,8 @@ class Localizing(Common):
     """Settings of the models that read labels and features."""
 
     labels: Path | None = None
+    label_fps: Positive | None = None
+    partly_labelled: bool | None = None
+    channels_first: bool | None = None
     test_set: Literal["A", "B", "validation"] | None = None
     extract: Extract = Extract()

@@ -1,9 +1,11 @@
 """The cache of packed videos, and which data folder each came from."""
 
 import os
-from collections.abc import Mapping
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from pipeline.core.settings import Section
 from pipeline.dataset.cache import Cache
@@ -11,8 +13,10 @@ from pipeline.dataset.index import Entry, Index
 from pipeline.formats import files
 from pipeline.formats.features import Features
 from pipeline.formats.packed import Packed
+from pipeline.segments.timeline import Timeline
 
 _HOLDINGS = "sources.json"
+_FACTS = "facts.json"
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class Record:
     fps: float | None
     extractor: str | None
     is_blank: bool = False  # its frames are all alike
+    channels_first: bool = False  # as its file was stored
 
 
 class Held(Section):
@@ -34,6 +39,7 @@ class Held(Section):
     key: str  # its record's name
     part: str
     file: str
+    played: Timeline | None = None  # of its video file, if there was one
 
 
 class Holding(Section):
@@ -46,8 +52,12 @@ class Holding(Section):
 class Store(Cache):
     """A source's key names a small record, which points to files named after their content."""
 
-    def __init__(self, folder: Path | None) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path | None, read_only: bool = False) -> None:
+        super().__init__(folder, read_only)
+        stored_facts = filter(Path.is_file, (place / _FACTS for place in self._places))
+        self._facts = ChainMap(
+            {}, *(files.load_json(own, "features")["facts"] for own in stored_facts)
+        )
         self.holdings: list[Holding] = []  # the latest first
         self._stems: dict[str, str] = {}
         if folder is None:
@@ -64,6 +74,20 @@ class Store(Cache):
         if self.folder is not None:
             stored = [holding.model_dump() for holding in holdings]
             files.store_json(self.folder / _HOLDINGS, "features", {"holdings": stored})
+            files.store_json(self.folder / _FACTS, "features", {"facts": self._facts.maps[0]})
+
+    def holdings_for(self, data: Path) -> list[Holding]:
+        """Those that were packed from this data folder, or from one that has been renamed since."""
+        return [
+            holding
+            for holding in self.holdings
+            if Path(holding.data).is_relative_to(data.resolve()) or not Path(holding.data).exists()
+        ]
+
+    def remembered(self, key: str, find_out: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+        """A few plain values about a file, which are kept with the holdings."""
+        self._facts[key] = self._facts[key] if key in self._facts else find_out()
+        return self._facts[key]
 
     def _has_files(self, stem: str) -> bool:
         path = self.adopt([file.name for file in Packed.paths(Path(stem))])
@@ -79,11 +103,18 @@ class Store(Cache):
                 return record
         return None
 
-    def add(self, key: str, packed: Packed, features: Features, copies: float = 1) -> Record:
+    def add(
+        self,
+        key: str,
+        packed: Packed,
+        features: Features,
+        copies: float = 1,
+        channels_first: bool = False,
+    ) -> Record:
         """`copies` is how many videos of this size are still to be packed, this one included."""
         digest = packed.digest()
         stem = self._stems.get(digest, digest)
-        facts = features.fps, features.extractor, not packed.deviation.any()
+        facts = features.fps, features.extractor, not packed.deviation.any(), channels_first
         record = Record(stem, packed.frames, packed.width, digest, *facts)
         if self.folder is not None:
             if not self._has_files(stem):

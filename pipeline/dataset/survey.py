@@ -1,33 +1,43 @@
 """Match a data folder's labels with its features, and name whatever does not fit."""
 
-import contextlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.core.errors import UserError
 from pipeline.dataset.collect import Collector, Source
+from pipeline.dataset.description import counted
+from pipeline.dataset.footage import footage_in
 from pipeline.dataset.index import Entry, Index
+from pipeline.dataset.rates import ends_early, refuse_better_rate, refuse_other_length
 from pipeline.dataset.settings import Localizing
 from pipeline.dataset.store import Record, Store
-from pipeline.formats.labels import Labels, Video, for_training, labels_in
+from pipeline.formats.labels import Labels, Video, find_labels, for_training
+from pipeline.formats.labels.core import noting
 from pipeline.segments import Segments
-from pipeline.segments.timeline import to_frames
+from pipeline.segments.timeline import Timeline, to_frames
 from pipeline.video.settings import ExtractorLoader
 
 VIDEO_FPS = 25.0
+MOST_PROBLEMS = 200
+SAMPLED_VIDEOS = 4
 Found = dict[str, tuple[Source, Record]]
 
 
-class NoFeaturesError(UserError):
-    """No labelled video has features. The first two stages can do without them."""
+def refuse(problems: list[str], data: Path) -> None:
+    """One error that lists all the problems, if there are any."""
+    lines = list(dict.fromkeys(problems))
+    heading = f"{counted(len(lines), 'problem')} in {data}:"
+    if len(lines) > MOST_PROBLEMS:
+        lines[MOST_PROBLEMS:] = [f"and {len(lines) - MOST_PROBLEMS} more"]
+    if lines:
+        raise UserError("\n  ".join([heading, *lines]))
 
 
-def load_labels(data: Path, settings: Localizing) -> Labels:
+def load_labels(data: Path, settings: Localizing, store: Store) -> Labels:
     """The folder's labels, with lengths counted at the `fps` setting if there is one."""
-    labels = for_training(labels_in(data, settings.labels).sound())
+    labels = for_training(find_labels(data, settings.labels, footage_in(data, settings, store)))
     videos = []
     for video in labels.videos.values():
         if settings.fps and video.is_measured:
@@ -40,17 +50,10 @@ def load_labels(data: Path, settings: Localizing) -> Labels:
 @dataclass(frozen=True)
 class Survey:
     labels: Labels  # those with features, all measured
-    index: Index
+    index: Index | None  # None if there are no such labels
     problems: list[str]
     contents: dict[str, str]  # equal for copies of a video; blank videos are left out
-
-    def sound(self) -> "Survey":
-        if self.problems:
-            more = len(self.problems) - 1
-            raise UserError(
-                self.problems[0] + (f". `tal check` lists {more} more problems" if more else "")
-            )
-        return self
+    has_labels_alone: bool = False  # they are sound and measured, and no video has features yet
 
 
 def _common_fps(labels: Labels) -> float | None:
@@ -58,13 +61,21 @@ def _common_fps(labels: Labels) -> float | None:
     return rates.pop() if len(rates) == 1 else None
 
 
-def _measured(video: Video, source: Source, record: Record, labels: Path) -> Video:
-    """The video with its length and rate, which labels and features must agree on."""
+def _rate(video: Video, record: Record, played: Timeline | None, labels: Path) -> float:
     fps = video.fps or record.fps or (video.duration_s and record.frames / video.duration_s)
+    if not fps and played and abs(record.frames - played.frames) <= 2:
+        return played.fps
     if not fps:
         raise UserError(
             f"{labels}: it gives no fps, nor do the features; give their rate with --set fps=N"
         )
+    return fps
+
+
+def _measured(video: Video, collector: Collector, labels: Path) -> Video:
+    """The video with its length and rate, which labels, features and footage must agree on."""
+    (source, record), played = collector.found[video.name], collector.played.get(video.name)
+    fps, labels = _rate(video, record, played, labels), Path(video.origin or labels)
     if record.fps and not math.isclose(fps, record.fps, rel_tol=1e-3):
         raise UserError(
             f"{source.origin}: these features are at {record.fps:g} fps, but {labels} or the fps "
@@ -84,12 +95,51 @@ def _measured(video: Video, source: Source, record: Record, labels: Path) -> Vid
             f"length of {expected} frames at {fps:g} fps; correct that length or the file, or "
             "give the features' rate with --set fps=N"
         )
+    if played and not record.fps:
+        refuse_other_length(source.origin, Timeline(record.frames, fps), played.duration_s)
     return replace(video, fps=fps, frames=video.frames or record.frames)
 
 
+def _refuse_other_line_rate(labels: Labels) -> None:
+    """Files with a line for each frame may stop early, but not all at the same share."""
+    shares = {
+        video.name: video.covered_s / video.timeline.duration_s
+        for video in labels.videos.values()
+        if video.covered_s
+    }
+    if not shares:
+        return
+    name = max(shares, key=shares.__getitem__)
+    video, most = labels.videos[name], shares[name]
+    is_off = abs(most - 1) * video.timeline.frames > max(10, 0.05 * video.timeline.frames)
+    if is_off and (most > 1 or (len(shares) > 1 and min(shares.values()) > 0.97 * most)):
+        raise UserError(
+            f"{video.origin}: its lines, one a frame, last {video.covered_s:.1f} s, but the "
+            f"features of {name} last {video.timeline.duration_s:.1f} s; give the lines' rate with "
+            "--set label_fps=N, and the features' with --set fps=N"
+        )
+
+
+def _refuse_other_rate(measured: Labels, given: Labels, collector: Collector) -> None:
+    """Where only the user's word gives the rate, see whether the features bear it out."""
+    videos = [video for video in measured.videos.values() if video.actions.lengths.any()]
+    sample = [(video, *collector.found[video.name]) for video in videos[:SAMPLED_VIDEOS]]
+    is_unproved = all(
+        source.streams
+        and not (record.fps or video.name in collector.played)
+        and not (given.videos[video.name].frames or video.duration_s)
+        for video, source, record in sample
+    )
+    if sample and is_unproved and ends_early(videos):
+        seen = [(video, collector.read(source).values) for video, source, _ in sample]
+        refuse_better_rate(seen, videos[0].timeline.fps, collector.data)
+
+
 def _transposed(source: Source, record: Record) -> str:
-    shape = record.frames, record.width
-    return f"{source.origin}: its shape {shape} looks transposed; save it as (frames, width)"
+    shape, wanted = (record.frames, record.width), "(frames, width)"
+    if record.channels_first:
+        shape, wanted = (record.width, record.frames), "(channels, time), like the others"
+    return f"{source.origin}: its shape {shape} looks transposed; save it as {wanted}"
 
 
 def _misfits(found: Found, width: int, extractor: str | None) -> list[str]:
@@ -117,27 +167,19 @@ def _measure_labelled(labels: Labels, collector: Collector, skip_missing: bool) 
             notes["labelled videos skipped for lack of features"] += 1
         elif source is None:
             problems.append(
-                f"{labels.path}: the features of {name} are missing; put {name}.pkl (or .npy, "
+                f"{video.origin}: the features of {name} are missing; put {name}.pkl (or .npy, "
                 f".npz, or the video) under {collector.data}, or leave such videos out with --set "
                 "skip_missing=true"
             )
         elif source.part != "train" and video.subset not in ("validation", "test"):
             problems.append(
-                f"{source.origin}: {labels.path} would train on this test video; move it, or its "
+                f"{source.origin}: {video.origin} would train on this test video; move it, or its "
                 "labels"
             )
         elif name in collector.found:
-            with _noting(problems):
-                measured.append(_measured(video, *collector.found[name], labels.path))
+            with noting(problems):
+                measured.append(_measured(video, collector, labels.path))
     return replace(labels.having(measured), notes=notes)
-
-
-@contextlib.contextmanager
-def _noting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        problems.append(str(error))
 
 
 def survey(
@@ -147,21 +189,32 @@ def survey(
     collector = Collector(data, labels.videos, store)
     collector.collect(settings, settings.fps or _common_fps(labels) or VIDEO_FPS, load_extractor)
     found, problems = collector.found, collector.problems
-    labels_alone = not (problems or collector.claimed.keys() & labels.videos.keys())
+    labels_alone = not (
+        labels.problems or problems or collector.claimed.keys() & labels.videos.keys()
+    )
     measured = _measure_labelled(labels, collector, settings.skip_missing)
     if not measured.videos:
         nothing = f"{data}: no labelled video has features here; check the folder"
-        raise (NoFeaturesError if labels_alone else UserError)(problems[0] if problems else nothing)
+        can_go_on = labels_alone and all(video.is_measured for video in labels.videos.values())
+        problems = [*labels.problems, *(problems or [nothing])]
+        return Survey(measured, None, problems, {}, can_go_on and not settings.skip_missing)
 
     kinds = Counter((found[name][1].width, found[name][1].extractor) for name in measured.videos)
     (width, extractor), fps = kinds.most_common(1)[0][0], _common_fps(measured)
     problems += [
         problem for problem in _misfits(found, width, extractor) if problem not in problems
     ]
+    # The labels of a video with the wrong features would only add a second, misleading problem.
+    fitting = (v for name, v in measured.videos.items() if found[name][1].width == width)
+    measured = measured.having(fitting)
+    with noting(problems):
+        _refuse_other_line_rate(measured)
+        if not problems:
+            _refuse_other_rate(measured, labels, collector)
     videos = dict(measured.videos)
     for name in sorted(found.keys() - labels.videos.keys()):
-        with _noting(problems):
-            videos[name] = _measured(Video(name, Segments.of(), fps=fps), *found[name], labels.path)
+        with noting(problems):
+            videos[name] = _measured(Video(name, Segments.of(), fps=fps), collector, labels.path)
 
     entries, parts = {}, defaultdict(list)
     for name, video in sorted(videos.items()):
@@ -191,6 +244,7 @@ def survey(
         test_set=test_set,
         test_videos=testing,
         videos=entries,
+        channels_first=collector.channels_first,
     )
     contents = {name: record.digest for name, (_, record) in found.items() if not record.is_blank}
-    return Survey(measured, index, problems, contents)
+    return Survey(measured, index, labels.problems + problems, contents)

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from types import SimpleNamespace
 from typing import Any
@@ -22,14 +22,26 @@ from pipeline.segments import Array
 CONTEST_KEY = "image_feature"
 MAX_FEATURE_BYTES = 8 * 2**30
 MAX_WIDTH = 65_536
+CROP_COUNTS = (1, 2, 3, 5, 10)  # views of each frame, as in a ten-crop
+STREAM_SLACK = 2  # flow needs two frames, so it may be a step or two shorter
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    values: Array  # (frames, width)
+    values: Array  # (frames, width), or as stored until `by_frame`
     fps: float | None = None
     extractor: str | None = None
     source: str | None = None  # a digest of the video that `tal extract` made them from
+
+    def by_frame(self, channels_first: bool, name: object) -> "Features":
+        """Stored features as (frames, width)."""
+        values = self.values.T if channels_first else self.values
+        if values.shape[1] > MAX_WIDTH:
+            raise UserError(
+                f"{name}: a width of {values.shape[1]} is over the limit of {MAX_WIDTH}; if the "
+                "array is transposed, save it as (frames, width)"
+            )
+        return replace(self, values=values)
 
 
 def _parse_npz(content: bytes, name: str) -> dict[str, Any]:
@@ -63,27 +75,30 @@ def _pick_array(fields: dict[Any, Any], name: str) -> Any:
     return tables[0]
 
 
+def _without_crops(values: Array) -> Array:
+    if values.ndim > 2 and values.shape[2:] == (1,) * (values.ndim - 2):
+        return values.reshape(values.shape[:2])  # pooled CNN output: (frames, width, 1, 1)
+    if values.ndim == 3 and values.dtype.kind in "fiu":
+        for axis in (1, 0):  # (frames, crops, width), or else (crops, frames, width)
+            if values.shape[axis] in CROP_COUNTS:
+                return values.mean(axis, np.float32)
+    return values
+
+
 def as_features(stored: Any, name: str) -> Features:
-    """Check an array, or a dict that holds one, and wrap it."""
+    """Check an array, or a dict that holds one, and wrap it. Crops are averaged."""
     fields = stored if isinstance(stored, dict) else {CONTEST_KEY: stored}
     try:
-        values = np.asarray(_pick_array(fields, name))
+        values = _without_crops(np.asarray(_pick_array(fields, name)))
         fps = None if fields.get("fps") is None else float(fields["fps"])
     except (ValueError, TypeError) as error:
         raise UserError(
             f"{name}: expected rows of equal width and a numeric fps ({error})"
         ) from error
-    if values.ndim > 2 and values.shape[2:] == (1,) * (values.ndim - 2):
-        values = values.reshape(values.shape[:2])  # pooled CNN output: (frames, width, 1, 1)
     if values.ndim != 2 or values.dtype.kind not in "fiu" or not values.size:
         raise UserError(
-            f"{name}: expected numbers of shape (frames, width), but found {values.dtype} of shape "
-            f"{values.shape}; extract this video's features again"
-        )
-    if values.shape[1] > MAX_WIDTH:
-        raise UserError(
-            f"{name}: a width of {values.shape[1]} is over the limit of {MAX_WIDTH}; if the array "
-            "is transposed, save it as (frames, width)"
+            f"{name}: expected numbers of shape (frames, width) or (frames, crops, width), but "
+            f"found {values.dtype} of shape {values.shape}; extract this video's features again"
         )
     if fps is not None and not 0 < fps < np.inf:
         raise UserError(f"{name}: its fps is {fps}; store a positive rate, or none")
@@ -99,8 +114,23 @@ def parse_features(content: bytes, name: str) -> Features:
     )
 
 
-def read_features(path: Path) -> Features:
+def read_stored(path: Path) -> Features:
     return parse_features(read_bytes(path, MAX_FEATURE_BYTES), str(path))
+
+
+def read_features(*paths: Path, channels_first: bool = False) -> Features:
+    """One file's features, or those of a video's RGB and flow files side by side."""
+    first, *others = (read_stored(path).by_frame(channels_first, path) for path in paths)
+    if not others:
+        return first
+    lengths = [len(stream.values) for stream in (first, *others)]
+    if max(lengths) - min(lengths) > STREAM_SLACK:
+        raise UserError(
+            f"{paths[0]}: it has {lengths[0]} frames, but {paths[1]} has {lengths[1]}; extract "
+            "both at one rate, and save them the same way round"
+        )
+    streams = [stream.values[: min(lengths)] for stream in (first, *others)]
+    return replace(first, values=np.concatenate(streams, axis=1))
 
 
 def write_features(

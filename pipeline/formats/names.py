@@ -38,5 +38,5 @@ def video_name(url: object) -> str:
 
 
 def class_key(label: str) -> str:
-    """The same for spellings that differ only in case, spacing or the width of their letters."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    """The same for spellings that differ only in case, spacing, letter width or a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".。")

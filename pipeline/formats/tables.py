@@ -5,18 +5,23 @@ import datetime
 import io
 import re
 import unicodedata
+import warnings
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from pipeline.core.errors import UserError
-from pipeline.formats.files import read_bytes, read_text, write_text
+from pipeline.formats.files import read_bytes, read_text, refuse_oversize, write_text
 from pipeline.formats.names import clean_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")  # the last two only to name the remedy
 MAX_WORKBOOK_BYTES = 2**26
+MAX_CELLS = 5 * 10**6
+_DAY_S = 86_400
 MAX_TITLE_ROWS = 200
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -116,33 +121,50 @@ def _unguarded(cell: str) -> str:
 
 
 def _worksheets(path: Path) -> dict[str, list[Line]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    import openpyxl
 
-    sheets = {}
+    content = io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES))
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path, MAX_WORKBOOK_BYTES)))
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name)
-            rows = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
-            # A cell that is merged downwards shows its value beside every row that it spans.
-            for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-                for row in rows[top + 1 : bottom + 1]:
-                    row[left : left + 1] = rows[top][left : left + 1]
-            sheets[name] = list(enumerate(rows, start=1))
-    except CalamineError as error:
+        with zipfile.ZipFile(content) as archive:
+            unpacked = sum(own.file_size for own in archive.infolist() if "sheet" in own.filename)
+        refuse_oversize(path, unpacked, MAX_WORKBOOK_BYTES)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about drop-down lists and styles
+            workbook = openpyxl.load_workbook(content, data_only=True)
+    except UserError:
+        raise
+    except Exception as error:  # a damaged workbook can raise nearly anything
         raise UserError(
-            f"{path}: cannot read this workbook ({error}); save it again, without a password"
+            f"{path}: cannot read this workbook ({error}); save it as .xlsx, without a password"
         ) from error
+    sheets = {}
+    for sheet in workbook.worksheets:
+        if sheet.max_row * sheet.max_column > MAX_CELLS:
+            raise UserError(
+                f"{path}: the sheet '{sheet.title}' spans over {MAX_CELLS:,} cells; save it as CSV"
+            )
+        rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()]
+        # A cell that is merged downwards shows its value beside every row that it spans.
+        for merged in sheet.merged_cells.ranges:
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        sheets[sheet.title] = list(enumerate(rows, start=1))
     return sheets
 
 
-def _cell_text(value: object) -> str:
+def _cell_text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
-        minutes, seconds = divmod(value.total_seconds(), 60)
-        return f"{minutes:.0f}:{seconds:09.6f}"
+        seconds = value.total_seconds()
+        # Typed as 1:02, a time is kept as an hour and two minutes; 24:00 becomes 24:00:00.
+        if "s" not in cell.number_format.lower() or (seconds >= _DAY_S and not seconds % 60):
+            seconds /= 60
+        return f"{seconds // 60:.0f}:{seconds % 60:09.6f}"
     if isinstance(value, float) and value.is_integer():
-        return str(int(value))  # a workbook keeps the video or the class 7 as 7.0
-    return str(value)
+        value = int(value)  # the video or the class 7 may be kept as 7.0
+    return "" if value is None else str(value)
 
 
 def write_table(path: Path, rows: Iterable[Sequence[object]]) -> Path:

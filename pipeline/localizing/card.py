@@ -48,6 +48,7 @@ class Card(ExportCard):
     fps: float | None
     extractor: str | None
     extract: Extract
+    channels_first: bool = False  # as its training features were stored
     blueprint: Blueprint
     members: dict[str, str]  # each fused model's folder, and the fingerprint of its weights
     max_proposals: int
@@ -93,7 +94,7 @@ class Card(ExportCard):
             )
         if found != width:
             cause = (
-                "they look transposed: save them as (frames, width)"
+                "they look transposed: save them the same way round as the training features"
                 if frames == width
                 else "use the training extractor"
             )

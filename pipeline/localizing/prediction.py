@@ -4,13 +4,16 @@ from pathlib import Path
 
 from pipeline.core import runtime
 from pipeline.core.errors import UserError
+from pipeline.dataset.rates import refuse_other_video
 from pipeline.formats import folders
 from pipeline.formats.features import Features, as_features, read_features
 from pipeline.formats.packed import Packed
+from pipeline.formats.streams import stream_files
 from pipeline.localizing.candidates import Candidates, Scan, fuse
 from pipeline.localizing.card import Blueprint, Prediction
 from pipeline.localizing.family import AnyFamily
 from pipeline.segments import Array
+from pipeline.segments.timeline import Timeline
 from pipeline.video.settings import ExtractorLoader
 
 
@@ -42,6 +45,16 @@ class Model:
         extractor = self._load_extractor(self.card.extract.like(self.card.extractor))
         return extractor.features(video, self.card.fps)
 
+    def _read(self, path: Path) -> Features:
+        """A file's features, joined with its other stream if the model is that wide."""
+        features = read_features(path, channels_first=self.card.channels_first)
+        if (
+            features.values.shape[1] < self.card.blueprint.width
+            and len(pair := stream_files(path)) > 1
+        ):
+            return read_features(*pair, channels_first=self.card.channels_first)
+        return features
+
     def candidates(self, video: Packed, fps: float) -> Candidates:
         return fuse([scan(video, fps) for scan in self._members])
 
@@ -49,8 +62,15 @@ class Model:
         """Find the actions in a video file, a feature file or a (frames, width) array."""
         if isinstance(source, str | Path):
             name, path = str(source), Path(source)
-            features = self._extracted(path) if folders.is_video(path) else read_features(path)
+            features = self._extracted(path) if folders.is_video(path) else self._read(path)
         else:
-            name, features = "the array", as_features(source, "the array")
+            name = "the array"
+            features = as_features(source, name)
+            is_turned = (
+                self.card.channels_first and len(features.values) == self.card.blueprint.width
+            )
+            features = features.by_frame(is_turned, name)
         rate = self.card.rate_of(features, name, fps)
+        if isinstance(source, str | Path) and not features.fps:
+            refuse_other_video(Path(source), Timeline(len(features.values), rate))
         return self.card.decode(self.candidates(Packed.of(features.values, name), rate))

@@ -111,16 +111,15 @@ def _forget(paths: RunPaths) -> None:
         paths.settings.unlink()
 
 
-@contextlib.contextmanager
-def open_run(
+def peek_run(
     kind: type[Kind],
     folder: str | Path,
-    data: str | Path | None = None,
-    config: str | Path | None = None,
-    changes: Mapping[str, Any] | None = None,
-    family: str = "",
-) -> Iterator[Run[Kind]]:
-    """Lock a run folder. Without `config` or `data`, it goes on with those that it last used."""
+    data: str | Path | None,
+    config: str | Path | None,
+    changes: Mapping[str, Any] | None,
+    family: str,
+) -> Run[Kind]:
+    """The run that `open_run` would give, without writing anything."""
     paths = RunPaths(Path(folder))
     origin = origin_of(paths)
     if origin.get("family", family) != family:
@@ -133,6 +132,21 @@ def open_run(
         raise UserError(
             f"{run.data}: there is no such folder; point --data (DATA= for make) at your data"
         )
+    return run
+
+
+@contextlib.contextmanager
+def open_run(
+    kind: type[Kind],
+    folder: str | Path,
+    data: str | Path | None = None,
+    config: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
+    family: str = "",
+) -> Iterator[Run[Kind]]:
+    """Lock a run folder. Without `config` or `data`, it goes on with those that it last used."""
+    run = peek_run(kind, folder, data, config, changes, family)
+    paths, settings, origin = run.paths, run.settings, origin_of(run.paths)
     if not runtime.is_leader():
         yield run
         return

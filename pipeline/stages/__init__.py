@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pipeline.core import runtime
 from pipeline.core.errors import require_extra
 from pipeline.localizing.family import AnyFamily
 from pipeline.runs.folder import open_run
@@ -19,6 +20,7 @@ from pipeline.stages import (
     s6_infer,
     s7_merge_submission,
 )
+from pipeline.stages.check import check
 from pipeline.stages.job import Job
 
 _MODULES = (
@@ -44,6 +46,8 @@ def run_stages(
         job = Job(family, run)
         if job.settings.onnx:  # now, and not after the features are packed
             require_extra("paddle2onnx", "onnx")
+        if runtime.is_leader() and STAGES[0] in names:
+            check(job, needs_features=not set(names) <= set(STAGES[:2]))
         steps = [
             Step(name, partial(stage.reads, job), partial(stage.make, job), trains=name == "train")
             for name, stage in zip(STAGES, _MODULES, strict=True)

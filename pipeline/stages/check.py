@@ -1,80 +1,40 @@
-"""Describe a data folder and list its problems, without training or writing anything."""
-
-from collections import Counter
-from pathlib import Path
-
-import numpy as np
+"""A run's first step, which is also `tal check`: describe the data, and list all its problems."""
 
 from pipeline.core.console import say
 from pipeline.core.errors import UserError
-from pipeline.dataset.store import Store
-from pipeline.dataset.survey import load_labels, survey
-from pipeline.families import load_extractor
-from pipeline.formats.labels import Labels, cleaned
-from pipeline.localizing.family import AnyFamily
-from pipeline.localizing.settings import LocalizerSettings
-from pipeline.segments import Segments
+from pipeline.dataset.description import describe_features, describe_labels
+from pipeline.dataset.survey import refuse
+from pipeline.formats.labels.core import noting
+from pipeline.stages import s1_split_labels
+from pipeline.stages.job import Job
 
 
-def _describe(family: AnyFamily, labels: Labels, settings: LocalizerSettings) -> list[str]:
-    videos = list(labels.videos.values())
-    counts = [len(video.actions) for video in videos]
-    lines = [
-        f"{labels.path}: {len(videos)} videos, {sum(counts)} actions ({min(counts)} to "
-        f"{max(counts)} a video)"
-    ]
-    actions = Segments.join([video.actions for video in videos])
-    if len(actions):
-        shortest, median, most, longest = np.percentile(actions.lengths, [0, 50, 95, 100])
-        lines.append(
-            f"lengths: {shortest:.2f} s to {longest:.2f} s; median {median:.2f} s, 95% under "
-            f"{most:.2f} s"
-        )
-    if labels.classes:
-        tally = Counter(
-            [*actions.labels.tolist(), *(tag for video in videos for tag in video.tags)]
-        )
-        lines.append("classes: " + ", ".join(f"{name} {tally[name]}" for name in labels.classes))
-    if len(actions) and all(video.is_measured for video in videos):
-        total_s = sum(video.timeline.duration_s for video in videos)
-        lines.append(
-            f"actions cover {actions.lengths.sum() / total_s:.1%} of {total_s / 3600:.2f} hours"
-        )
-        lines.append(family.make_instances(settings, labels, labels).summary(labels))
-    return lines + [f"{count} {what}" for what, count in labels.notes.items()]
+def check(job: Job, needs_features: bool = True) -> None:
+    """Raise every problem at once. Stages 1 and 2 can do with labels alone."""
+    found = job.findings
+    problems = [] if found.has_labels_alone and not needs_features else list(found.problems)
+    labels, lines = found.labels if found.labels.videos else job.labels, []
+    if job.family.reads_times:
+        problems += s1_split_labels.untimed_rows(job.labels)
+    if all(video.is_measured for video in labels.videos.values()):
+        with noting(problems):
+            labels = s1_split_labels.prepared(job, labels)
+    if found.index is not None:
+        lines.append(describe_features(found.index))
+    if not problems:
+        try:
+            lines += _trial(job)
+        except UserError as error:
+            problems.append(str(error))
+    say("check: " + "\n  ".join([*describe_labels(labels), *lines]))
+    refuse(problems, job.run.data)
 
 
-def check(family: AnyFamily, data: Path, settings: LocalizerSettings) -> None:
-    labels, problems, lines = load_labels(data, settings), [], []
-    try:
-        found = survey(data, labels, settings, Store(None), load_extractor)
-        index, problems, labels = found.index, found.problems, found.labels
-        rate = f"{index.fps:g} fps" if index.fps else "rates of their own"
-        testing = (
-            f"{len(index.test_videos)} in test set {index.test_set}"
-            if index.test_videos
-            else "no test set"
-        )
-        lines.append(
-            f"features: {len(index.videos)} videos ({testing}), {index.width} wide, at {rate}"
-        )
-    except UserError as error:
-        problems.append(str(error))
-    try:
-        labels = (
-            cleaned(labels)
-            if all(video.is_measured for video in labels.videos.values())
-            else labels
-        )
-    except UserError as error:
-        problems.append(str(error))
-    say("\n".join(_describe(family, labels, settings) + lines))
-    if problems:
-        lines = [
-            f"{len(problems)} {'problems' if problems[1:] else 'problem'} in {data}:",
-            *problems[:50],
-        ]
-        if len(problems) > 50:
-            lines.append(f"and {len(problems) - 50} more")
-        raise UserError("\n  ".join(lines))
-    say("no problems found")
+def _trial(job: Job) -> list[str]:
+    """Divide the labels and size the model as stages 1 and 2 will, since either may refuse."""
+    train, validation = s1_split_labels.divisions(job)[0]
+    known = train.having([*validation.videos.values(), *train.videos.values()])
+    if not (job.is_dry and job.family.reads_times):  # a run's stage 2 says this itself
+        return []
+    training = train if len(job.folds) == 1 else known
+    return [job.family.make_instances(job.settings, training, known).summary(known)]

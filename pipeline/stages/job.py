@@ -9,7 +9,7 @@ from typing import Any
 from pipeline.core import runtime
 from pipeline.dataset.index import Index
 from pipeline.dataset.store import Store
-from pipeline.dataset.survey import Survey, load_labels, survey
+from pipeline.dataset.survey import Survey, load_labels, refuse, survey
 from pipeline.families import load_extractor
 from pipeline.formats import files
 from pipeline.formats.labels import Labels
@@ -25,22 +25,32 @@ from pipeline.runs.folds import REFIT, Fold, folds_of
 class Job:
     """Each property is read when first asked for, which is after the stage that writes it."""
 
-    def __init__(self, family: AnyFamily, run: Run[Any]) -> None:
+    def __init__(self, family: AnyFamily, run: Run[Any], is_dry: bool = False) -> None:
+        self.is_dry = is_dry  # it only looks, and writes nothing
         self.family, self.run, self.paths = family, run, run.paths
         self.settings: LocalizerSettings = run.settings
         self.folds = folds_of(run.paths, self.settings.folds)
         self.refit = Fold(run.paths, REFIT)
 
     @cached_property
-    def labels(self) -> Labels:
-        """The user's, as given."""
-        return load_labels(self.run.data, self.settings)
+    def store(self) -> Store:
+        return Store(self.paths.features, read_only=self.is_dry)
 
     @cached_property
+    def labels(self) -> Labels:
+        """The user's, as given."""
+        return load_labels(self.run.data, self.settings, self.store)
+
+    @cached_property
+    def findings(self) -> Survey:
+        """The data folder, with its problems. Whatever was not packed yet is packed on the way."""
+        return survey(self.run.data, self.labels, self.settings, self.store, load_extractor)
+
+    @property
     def survey(self) -> Survey:
-        """The data folder, checked. Whatever was not packed yet is packed on the way."""
-        store = Store(self.paths.features)
-        return survey(self.run.data, self.labels, self.settings, store, load_extractor).sound()
+        """The data folder, which must have no problems."""
+        refuse(self.findings.problems, self.run.data)
+        return self.findings
 
     @property
     def models(self) -> list[Fold]:
@@ -71,6 +81,7 @@ class Job:
             model=self.family.name,
             fps=self.index.fps,
             extractor=self.index.extractor,
+            channels_first=self.index.channels_first,
             extract=self.settings.extract,
             blueprint=self.blueprint,
             members=members,

@@ -7,23 +7,37 @@ from pathlib import Path
 
 from pipeline.core.errors import UserError
 from pipeline.dataset import splits
-from pipeline.dataset.survey import NoFeaturesError
-from pipeline.formats.labels import Labels, cleaned, write_labels
+from pipeline.dataset.coverage import with_unlabelled_rests
+from pipeline.dataset.parts import in_parts, split_in_time
+from pipeline.dataset.survey import refuse
+from pipeline.formats.labels import Labels, Video, cleaned, write_labels
 from pipeline.runs.folds import Fold
 from pipeline.runs.steps import Made
 from pipeline.segments import Segments
 from pipeline.stages.job import Job
 
 
-def _measured(job: Job) -> tuple[Labels, dict[str, str]]:
-    """The labels with each video's length and rate, and a digest of each video's features."""
-    try:
-        found = job.survey
-    except NoFeaturesError:
-        if job.settings.skip_missing or not all(v.is_measured for v in job.labels.videos.values()):
-            raise
-        return job.labels, {}
-    return found.labels, found.contents
+def untimed_rows(labels: Labels) -> list[str]:
+    """A problem for each video that names a class without saying when it occurs."""
+    videos = [video for video in labels.videos.values() if video.subset != "test"]
+    untimed = [v for v in videos if v.blank_row or (v.tags and not len(v.actions))]
+    if not any(len(video.actions) for video in videos):
+        untimed = untimed[:1]
+    return [
+        f"{video.blank_row or video.origin}: video {video.name} has a class but no start and end "
+        "times; add them"
+        + (", or remove the row" if len(video.actions) else ", or use `tal weak train`")
+        for video in untimed
+    ]
+
+
+def prepared(job: Job, labels: Labels) -> Labels:
+    """Measured labels with their unlabelled rests marked, and all but the test videos cleaned."""
+    if not job.family.reads_times:
+        return labels
+    timed = cleaned(labels.having(v for v in labels.videos.values() if v.subset != "test"))
+    timed = with_unlabelled_rests(timed, job.settings.partly_labelled)
+    return timed.having((labels.videos | timed.videos).values())
 
 
 def _in_subset(labels: Labels, subset: str) -> list[str]:
@@ -53,7 +67,9 @@ def _validation_sets(job: Job, usable: Labels, contents: dict[str, str]) -> list
     return [splits.first_share(own, settings.validation_share, can_be_scored)]
 
 
-def _divisions(job: Job, labels: Labels, contents: dict[str, str]) -> list[tuple[Labels, Labels]]:
+def _divided_by_video(
+    job: Job, labels: Labels, contents: dict[str, str]
+) -> list[tuple[Labels, Labels]]:
     """Each fold's training and validation videos."""
     tests, given = _in_subset(labels, "test"), _in_subset(labels, "validation")
     usable = splits.without_copies(labels.videos, tests, contents)
@@ -71,52 +87,80 @@ def _divisions(job: Job, labels: Labels, contents: dict[str, str]) -> list[tuple
     ]
 
 
+def _divided_in_time(
+    job: Job, labels: Labels, contents: dict[str, str]
+) -> list[tuple[Labels, Labels]]:
+    """Each fold's parts of the recording if only one has actions, and otherwise nothing."""
+    settings, tests = job.settings, _in_subset(labels, "test")
+    usable = _only(labels, set(splits.without_copies(labels.videos, tests, contents)))
+    busy = [video for video in usable.videos.values() if len(video.actions)]
+    if (
+        not job.family.reads_times
+        or not (settings.validation_share or settings.folds > 1)
+        or len({contents.get(video.name, video.name) for video in busy}) != 1
+        or any(video.model_made for video in busy)
+    ):
+        return []
+    recording = max(busy, key=lambda video: len(video.actions))  # of its copies
+    parts, held_out = split_in_time(recording, settings.folds, settings.validation_share)
+    quiet = _only(usable, splits.without_copies(usable.videos, [recording.name], contents))
+    quiet = quiet.having(video for video in quiet.videos.values() if video.subset != "validation")
+    whole = labels.having([*parts, *in_parts(quiet).videos.values()])
+    return [
+        (_only(whole, whole.videos.keys() - set(names)), _only(whole, names)) for names in held_out
+    ]
+
+
 def _without_times(labels: Labels) -> Labels:
-    if not labels.classes:
-        raise UserError(
-            f"{labels.path}: no training video has a class, which is all that this model learns "
-            "from; add classes"
-        )
     videos = labels.videos.values()
     return labels.having(replace(v, actions=Segments.of(), tags=tuple(v.classes)) for v in videos)
-
-
-def _with_times(labels: Labels) -> Labels:
-    """The labels with all but the test videos cleaned."""
-    timed = cleaned(labels.having(v for v in labels.videos.values() if v.subset != "test"))
-    for video in timed.videos.values():
-        if video.tags and not len(video.actions):
-            raise UserError(
-                f"{labels.path}: video {video.name} has a class but no start and end times; add "
-                "them, or use `tal weak train`"
-            )
-    return timed.having((labels.videos | timed.videos).values())
 
 
 def _require_actions(job: Job, fold: Fold, train: Labels, validation: Labels) -> None:
     is_all_made = all(video.model_made for video in train.videos.values())
     validates = validation.videos or (job.settings.validation_share and not is_all_made)
-    for name, part in [("train", train), ("validation", validation)][: 2 if validates else 1]:
+    needed = {"train": train, "validation": validation} if validates else {"train": train}
+    for name, part in needed.items():
         if not part.action_count:
             raise UserError(
                 f"{train.path}: no action is left for the {name} part of {fold.name}; label "
-                "actions in at least two different videos (or groups), or use fewer folds"
+                "actions in more videos (or groups), or use fewer folds"
             )
+
+
+def divisions(job: Job) -> list[tuple[Labels, Labels]]:
+    """Each fold's training and validation videos, cut where time is ignored."""
+    labels, contents = job.labels, {}
+    if not job.findings.has_labels_alone:
+        labels, contents = job.survey.labels, job.survey.contents
+    if job.family.reads_times:
+        refuse(untimed_rows(labels), job.run.data)
+    labels = prepared(job, labels)
+    pairs = _divided_in_time(job, labels, contents) or [
+        (in_parts(train), in_parts(validation))
+        for train, validation in _divided_by_video(job, labels, contents)
+    ]
+    for fold, (train, validation) in zip(job.folds, pairs, strict=True):
+        if job.family.reads_times:
+            _require_actions(job, fold, train, validation)
+        elif not train.classes:
+            raise UserError(
+                f"{labels.path}: no training video has a class, which is all that this model "
+                "learns from; add classes"
+            )
+    return pairs
 
 
 def _parts(job: Job) -> dict[Path, Labels]:
     """The labels of each file to write."""
-    (labels, contents), reads_times = _measured(job), job.family.reads_times
-    divisions = _divisions(job, _with_times(labels) if reads_times else labels, contents)
+    pairs, reads_times = divisions(job), job.family.reads_times
     parts: dict[Path, Labels] = {}
-    for fold, (train, validation) in zip(job.folds, divisions, strict=True):
-        if reads_times:
-            _require_actions(job, fold, train, validation)
-        else:
+    for fold, (train, validation) in zip(job.folds, pairs, strict=True):
+        if not reads_times:
             train, validation = _without_times(train), cleaned(validation)
         parts |= dict(zip(fold.paths, (train, validation), strict=True))
     if job.settings.refit:
-        train, validation = divisions[0]
+        train, validation = pairs[0]
         videos = [*validation.videos.values(), *train.videos.values()]
         whole = train.having(video for video in videos if video.subset != "test")
         parts[job.refit.paths[0]] = whole if reads_times else _without_times(whole)
@@ -125,8 +169,12 @@ def _parts(job: Job) -> dict[Path, Labels]:
 
 def reads(job: Job) -> object:
     """The labels as they were understood, which covers every file that they came from."""
+
+    def content(video: Video) -> Video:
+        return replace(video, origin="", blank_row="")
+
     return [
-        [path.parts[-2:], list(part.videos.values()), part.class_ids, part.notes]
+        [path.parts[-2:], list(map(content, part.videos.values())), part.class_ids]
         for path, part in _parts(job).items()
     ]
 
@@ -145,9 +193,9 @@ def make(job: Job) -> Made:
         if job.family.reads_times
         else f"{len(labelled.classes)} classes"
     )
-    notes = "".join(f"\n  {count} {what}" for what, count in train.notes.items())
+    are_cut = not labelled.videos.keys() <= job.labels.videos.keys()
     return Made(
         outputs,
-        f"{len(labelled.videos)} videos with {counted} from {train.path.name} ({division}), in "
-        f"{job.paths.split}{notes}",
+        f"{len(labelled.videos)} {'parts of videos' if are_cut else 'videos'} with {counted} from "
+        f"{train.path.name} ({division}), in {job.paths.split}",
     )

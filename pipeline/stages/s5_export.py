@@ -39,6 +39,7 @@ def reads(job: Job) -> object:
     return [
         job.settings.pick(["decode", "onnx", "extract", "max_proposals", "max_tiou"]),
         [_member_keys(job), job.index.fps, job.index.extractor, _precision(job)],
+        job.index.channels_first,
         [digests(labels), job.index.digests(job.folds[0].labelled.videos)],
     ]
 

@@ -14,7 +14,8 @@ from pipeline.stages.job import Job, digests
 def reads(job: Job) -> object:
     card, tests = digests([job.paths.export / CARD]), job.index.digests(job.index.test_videos)
     validated = load_listing(job.paths, job.paths.validation)
-    return [card, tests or {name: path.name for name, path in validated.items()}]
+    stored = {name: path.name for name, path in validated.items()}
+    return [card, tests or [stored, job.index.digests(job.index.cut)]]
 
 
 def make(job: Job) -> Made:
@@ -25,8 +26,15 @@ def make(job: Job) -> Made:
         )
         which = f"the {len(candidates)} videos of test set {index.test_set}"
     else:  # stage 5 ran the export on these, each through the model that never saw it
-        candidates = load_listing(paths, paths.validation)
+        validated = load_listing(paths, paths.validation)
+        candidates = {name: path for name, path in validated.items() if not index.is_part(name)}
+        # A recording that was cut has unlabelled time, which is what its owner wants predicted.
+        candidates |= cached_candidates(
+            index, index.cut, paths.test.candidates, card.members, job.scan(card.members)
+        )
         which = f"{len(candidates)} labelled videos, since no test set is in use"
+        if index.cut:
+            which += f" (all of {index.cut[0]}, for one, including the parts that trained)"
     found = {
         name: own.clipped(index.videos[name].timeline.duration_s)
         for name, own in card.decode_all(candidates).items()

@@ -12,7 +12,7 @@ def reads(job: Job) -> object:
 
 def make(job: Job) -> Made:
     paths, index = job.paths, job.index
-    videos = index.test_videos or load_listing(paths, paths.validation)
+    videos = index.test_videos or load_listing(paths, paths.test)
     durations_s = {name: index.videos[name].timeline.duration_s for name in videos}
     sources = paths.test.proposals, paths.test.detections
     proposals, detections = map(read_submission, sources)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pipeline.core.errors import UserError
-from pipeline.formats.labels import Labels, for_training, labels_in, make_video, write_labels
+from pipeline.formats.labels import Labels, find_labels, for_training, make_video, write_labels
 from pipeline.formats.submission import write_results
 from pipeline.segments import Segments
 
@@ -22,7 +22,7 @@ def folder_with(folder, files, features=("a", "b", "c")):
 
 
 def read(folder, named=None):
-    return for_training(labels_in(folder, named).sound())
+    return for_training(find_labels(folder, named).sound())
 
 
 def subsets(folder, named=None):

@@ -4,7 +4,7 @@ from pipeline.formats.labels.cleaning import cleaned, instant_classes, refuse_wr
 from pipeline.formats.labels.contest import write_labels
 from pipeline.formats.labels.context import Footage
 from pipeline.formats.labels.core import IGNORE, Labels, Video, make_video, number
-from pipeline.formats.labels.finding import find_labels, labels_in, read_labels
+from pipeline.formats.labels.finding import find_labels, read_labels
 from pipeline.formats.labels.subsets import for_training
 from pipeline.formats.names import clean_text, video_name
 
@@ -18,7 +18,6 @@ __all__ = [
     "find_labels",
     "for_training",
     "instant_classes",
-    "labels_in",
     "make_video",
     "number",
     "read_labels",

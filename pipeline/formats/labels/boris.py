@@ -10,7 +10,7 @@ from pipeline.core.errors import UserError
 from pipeline.formats.labels.context import Reading
 from pipeline.formats.labels.core import Row, Video, noting, number
 from pipeline.formats.labels.times import SECONDS, has_decimal_commas, parse_time
-from pipeline.formats.names import video_name
+from pipeline.formats.names import class_key, video_name
 from pipeline.formats.tables import Table, plain_heading
 
 # The headings of version 8 and later come first, then those of version 7.
@@ -49,7 +49,8 @@ def _events(table: Table) -> Iterator[Event]:
     }
     for where, cells in table.rows(**places, **modifiers):
         cells["modifiers"] = "|".join(cells.pop(key) for key in modifiers)
-        yield where, cells | {key: value for key, value in above.items() if not cells[key]}
+        if cells["behavior"] or cells["kind"]:  # otherwise it is a total that someone added
+            yield where, cells | {key: value for key, value in above.items() if not cells[key]}
 
 
 def _actions(events: list[Event], reading: Reading) -> list[Row]:
@@ -69,7 +70,7 @@ def _actions(events: list[Event], reading: Reading) -> list[Row]:
             offset, kind = seconds(cells, "offset", where), cells["kind"].upper()
             time = round(seconds(cells, "start", where) - offset, 9)
             row = Row(time, time, cells["behavior"], where)
-            key = cells["subject"], cells["behavior"], cells["modifiers"]
+            key = cells["subject"], class_key(cells["behavior"]), cells["modifiers"]
             if kind.startswith("POINT"):
                 rows.append(row)
             elif kind.startswith("STATE"):

@@ -114,7 +114,7 @@ def _video_column(table: Table, reading: Reading, taken: set[int | None]) -> int
         is_known = not titled and any(map(reading.footage.find, names))
         if place not in taken and (is_file or is_known):
             return place
-    return None if titled else table.place(*MAYBE_VIDEO)
+    return None if titled or len(reading.footage.names) == 1 else table.place(*MAYBE_VIDEO)
 
 
 def _could_hold_classes(heading: str, cells: list[str]) -> bool:

@@ -26,6 +26,7 @@ class Footage:
     names: Collection[str] = ()
     fps: float | None = None  # the rate at which the labels count frames, if the user gave it
     timeline: Callable[[str], Timeline | None] = lambda name: None  # as a video's player shows it
+    features_fps: Callable[[], float | None] = lambda: None  # stands in where there is no video
     fps_option: str = "--fps N"  # how the user gives `fps`, for messages
 
     @cached_property
@@ -91,6 +92,7 @@ class Reading:
         fps = self.footage.fps or stated
         if not fps and (timeline := self.timeline(video)):
             fps = timeline.fps
+        fps = fps or self.footage.features_fps()
         if not fps:
             raise UserError(
                 f"{self.path}: it counts in frames, and their rate is unknown; give it with "

@@ -17,7 +17,8 @@ from pipeline.formats.labels.reading import (
     with_one_spelling,
 )
 from pipeline.formats.labels.subsets import subset_of_file, with_listed_subsets
-from pipeline.formats.names import THUMOS_NAMES, video_name
+from pipeline.formats.names import THUMOS_NAMES
+from pipeline.formats.streams import features_name, stream_files
 from pipeline.segments.overlap import intersection
 
 DEMO_VIDEO = re.compile(r"generated_(train|test_A)_\d{4}")
@@ -165,7 +166,8 @@ def _passed_over(other: Labels, chosen: Labels, trainable: set[str]) -> str:
 
 def _preferred(shelf: _Shelf, data: Path, media: list[Path]) -> Labels:
     parts = {
-        video_name(path.name): folders.part_of(path.parent.relative_to(data)) for path in media
+        features_name(stream_files(path)): folders.part_of(path.parent.relative_to(data))
+        for path in media
     }
     trainable = {name for name, part in parts.items() if part == "train"}
 
@@ -217,15 +219,11 @@ def read_labels(path: Path, footage: Footage | None = None) -> Labels:
     return _named(path, footage or Footage(), []).sound()
 
 
-def find_labels(data: Path, named: Path | None) -> Path:
-    return labels_in(data, named).path
-
-
-def labels_in(data: Path, named: Path | None, footage: Footage | None = None) -> Labels:
+def find_labels(data: Path, named: Path | None, footage: Footage | None = None) -> Labels:
     """A data folder's labels, with unreadable rows in their `problems`."""
     paths = list(folders.walk(data))
     media = [path for path in paths if folders.is_features(path) or folders.is_video(path)]
-    footage = footage or Footage({video_name(path.name) for path in media})
+    footage = footage or Footage({features_name(stream_files(path)) for path in media})
     if named is not None:
         return _named(data / named if (data / named).exists() else named, footage, paths)
     shelf = _Shelf(paths, footage)

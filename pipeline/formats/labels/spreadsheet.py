@@ -14,7 +14,13 @@ from pipeline.formats.labels.columns import Columns, TimeColumn, find_columns
 from pipeline.formats.labels.context import Reading
 from pipeline.formats.labels.core import NotLabels, Row, Video, noting, number
 from pipeline.formats.labels.subsets import Subsets
-from pipeline.formats.labels.times import FRAMES, has_decimal_commas, parse_time, unit_named
+from pipeline.formats.labels.times import (
+    FRAMES,
+    has_decimal_commas,
+    has_thousands_marks,
+    parse_time,
+    unit_named,
+)
 from pipeline.formats.names import video_name
 from pipeline.formats.tables import Table, plain_heading
 
@@ -60,11 +66,13 @@ class _Sheet:
                 f"{table.where}: its columns ({', '.join(table.header)}) give no times; expected "
                 "video, start, end and label"
             )
-        self.decimal_comma = has_decimal_commas(
-            cell for column in times.values() for cell in self.table.column(column.place)
-        )
+        cells = [cell for column in times.values() for cell in self.table.column(column.place)]
+        self.decimal_comma = has_decimal_commas(cells)
+        self.grouped = [role for role, own in times.items() if has_thousands_marks(cells, own.unit)]
         for column in times.values():
-            reading.remark(f"'{table.header[column.place]}' is in {column.unit}")
+            is_clock = any(":" in cell for cell in self.table.column(column.place))
+            unit = "holds clock times" if is_clock else f"is in {column.unit}"
+            reading.remark(f"'{table.header[column.place]}' {unit}")
 
     def cells(self) -> Iterator[tuple[str, dict[str, str]]]:
         columns = self.columns
@@ -81,6 +89,7 @@ class _Sheet:
             stated = cells["fps"].replace(",", ".")
             return self.reading.fps(video, number(stated, f"{where}: the fps") if stated else None)
 
+        cells = cells | {role: re.sub("[.,]", "", cells[role]) for role in self.grouped}
         seconds = partial(parse_time, decimal_comma=self.decimal_comma, fps=fps)
         times = {
             role: seconds(cells[role], column.unit, what=f"{where}: the {role}")

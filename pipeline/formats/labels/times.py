@@ -17,6 +17,7 @@ _SPELLINGS = {
     FRAMES: "f|fr|frames?|帧|帧号",
 }
 _SECONDS_IN = {SECONDS: 1, "milliseconds": 0.001, "minutes": 60}
+_GROUPED = re.compile(r"0|[1-9]\d{0,2}([.,]\d{3})*")
 UNITS = tuple(_SPELLINGS)
 UNIT_PATTERN = "|".join(_SPELLINGS.values())
 
@@ -28,6 +29,15 @@ def unit_named(text: str) -> str | None:
 def has_decimal_commas(times: Iterable[str]) -> bool:
     """1,234 alone could be thousands or decimals; any other comma in the file settles it."""
     return any(re.search(r",(\d{1,2}|\d{4,})\D*$|^-?0,|:.*,", text) for text in times)
+
+
+def has_thousands_marks(times: list[str], unit: str) -> bool:
+    """Whether 61.200 means 61200, as it does among milliseconds or frames that are all whole."""
+    filled = list(filter(None, times))
+    if unit not in ("milliseconds", FRAMES) or not all(map(_GROUPED.fullmatch, filled)):
+        return False
+    # A program may write every frame as 50.000, but nobody marks actions at 50 milliseconds.
+    return unit != FRAMES or not all(text.endswith((".000", ",000")) for text in filled)
 
 
 def _with_decimal_point(plain: str, decimal_comma: bool, what: str) -> str:
@@ -74,8 +84,6 @@ def parse_time(
         plain = ":".join(spoken.groups("0"))
     if ending := re.search(rf"(?<=\d)\s*({UNIT_PATTERN})$", plain):
         plain, unit = plain[: ending.start()], unit_named(ending[1]) or unit
-    if unit == FRAMES and re.fullmatch(r"\d{1,3}([.,](?!000)\d{3})+", plain):
-        plain = re.sub("[.,]", "", plain)  # frames are whole, so this marks thousands
     plain = _with_decimal_point(plain, decimal_comma, what)
     if re.fullmatch(r"(\d{1,9}:){1,2}\d{1,9}(\.\d*)?", plain):
         parts = reversed(plain.split(":"))

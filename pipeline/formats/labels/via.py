@@ -35,21 +35,23 @@ def recognises(content: dict[str, Any]) -> bool:
 
 
 def read_table(table: Table, reading: Reading) -> Iterator[Video]:
-    keys = (
-        "temporalsegmentstart",
-        "temporalsegmentend",
-        "temporalcoordinates",
-        "spatialcoordinates",
+    rows = table.rows(
+        files=table.place("filelist"),
+        values=table.place("metadata"),
+        start=table.place("temporalsegmentstart"),
+        end=table.place("temporalsegmentend"),
+        times=table.place("temporalcoordinates"),
+        shape=table.place("spatialcoordinates"),
     )
     regions = []
-    for where, cells in table.rows(
-        **{key: table.place(key) for key in ("filelist", "metadata", *keys)}
-    ):
-        parsed = {key: parse_json(cell.encode(), where) for key, cell in cells.items() if cell}
-        start, end, times, shape = map(parsed.get, keys)
-        times = [start, end] if times is None else times
-        file, values = parsed["filelist"][0], parsed.get("metadata", {})
-        regions.append(_Region(where, file, times, bool(shape), values))
+    for where, cells in (row for row in rows if row[1]["files"]):
+        files, values, times, shape = (
+            parse_json(cells[key].encode(), where) if cells[key] else None
+            for key in ("files", "values", "times", "shape")
+        )
+        if times is None:  # a spreadsheet may have saved these two with decimal commas
+            times = [cells[key].replace(",", ".") or None for key in ("start", "end")]
+        regions.append(_Region(where, (files or [""])[0], times, bool(shape), values or {}))
     text = read_text(reading.path) if reading.path.suffix.lower() in TEXT_SUFFIXES else ""
     comment = re.search(r"^# ATTRIBUTE = (\{.*\})", text, re.MULTILINE)
     attributes = parse_json(comment[1].encode(), reading.path) if comment else {}

@@ -1,0 +1,114 @@
+"""Cut recordings into parts, so that no model ever sees time that is ignored or held apart.
+
+From stage 1 on, a part is a video like any other. Its name says where it was cut from.
+"""
+
+import math
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.core.errors import UserError
+from pipeline.formats.labels import Labels, Video
+from pipeline.segments import Array, Segments
+from pipeline.segments.matching import lie_in, merged
+from pipeline.segments.timeline import to_frames, to_seconds
+
+FEWEST_FRAMES = 8  # of a gap, and of a part without actions
+FEWEST_TO_VALIDATE = 5  # actions, or a quarter of all if that is fewer
+
+
+class Part(NamedTuple):
+    recording: str
+    first: int  # frames
+    end: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.recording}@{self.first}-{self.end}"
+
+    @classmethod
+    def named(cls, name: str) -> "Part | None":
+        match = re.fullmatch(r"(.+)@(\d+)-(\d+)", name, re.DOTALL)
+        return match and cls(match[1], int(match[2]), int(match[3]))
+
+
+def ignoring(video: Video, spans: Array) -> Video:
+    return replace(video, ignored=Segments.join([video.ignored, Segments.of(spans)]))
+
+
+def _kept_frames(video: Video, left_out: Array) -> list[tuple[int, int]]:
+    """The stretches of whole frames between the spans."""
+    line = video.timeline
+    edges = np.r_[0, to_frames(merged(left_out), line.fps).ravel(), line.frames]
+    stretches = edges.clip(0, line.frames).reshape(-1, 2)
+    return [(math.floor(a + 0.5), math.floor(b + 0.5)) for a, b in stretches if b - a >= 1]
+
+
+def cut(video: Video) -> list[Video]:
+    """The parts of a measured video between its ignored spans."""
+    spans = video.ignored.clipped(video.timeline.duration_s)
+    # Classes without times cannot be shared out among parts.
+    if not len(spans) or video.blank_row:
+        return [replace(video, ignored=Segments.of())]
+    # What is left of an action that is mostly ignored must not pass for background.
+    is_lost = lie_in(video.actions, spans)
+    actions, lost = video.actions[~is_lost], video.actions[is_lost]
+    fps, parts = video.timeline.fps, []
+    for first, end in _kept_frames(video, np.r_[spans.bounds, lost.bounds[lost.lengths > 0]]):
+        start_s, length_s = to_seconds(first, fps), to_seconds(end - first, fps)
+        shifted = (actions.bounds - start_s).round(9)
+        inside = replace(actions, bounds=shifted.clip(0, length_s))
+        is_instant = (actions.lengths == 0) & (inside.starts == shifted[:, 0])
+        own = inside[(inside.lengths > 0) | is_instant]
+        if len(own) or end - first >= FEWEST_FRAMES:
+            name = Part(video.name, first, end).name
+            parts.append(
+                Video(
+                    name,
+                    own,
+                    fps=fps,
+                    frames=end - first,
+                    subset=video.subset,
+                    model_made=video.model_made,
+                )
+            )
+    return parts
+
+
+def in_parts(labels: Labels) -> Labels:
+    return labels.having(part for video in labels.videos.values() for part in cut(video))
+
+
+def _gap_before(actions: Segments, position: int, gap_s: float) -> tuple[float, float]:
+    """A gap in the pause before this action, or reaching back from it if the pause is short."""
+    pause_start, pause_end = actions.ends[:position].max(), actions.starts[position]
+    end = min(pause_end, (pause_start + pause_end + gap_s) / 2)
+    return end - gap_s, end
+
+
+def split_in_time(video: Video, folds: int, share: float) -> tuple[list[Video], list[list[str]]]:
+    """The parts of the only recording, and the names of those that validate in each fold.
+
+    Neighbouring frames look alike, so a gap of an action's length is left out at each cut.
+    """
+    actions = video.actions[~lie_in(video.actions, video.ignored)].in_time_order()
+    count, line = len(actions), video.timeline
+    if count < 2 * max(folds, 2):
+        raise UserError(
+            f"{video.origin}: {video.name} is the only video with actions, and its {count} are too "
+            f"few to both train and validate on; label at least {2 * max(folds, 2)}"
+        )
+    validating = max(round(share * count), min(FEWEST_TO_VALIDATE, count // 4), 1)
+    positions = [count * fold // folds for fold in range(1, folds)] or [max(count - validating, 2)]
+    gap_s = max(float(np.median(actions.lengths)), to_seconds(FEWEST_FRAMES, line.fps))
+    gaps = np.array([_gap_before(actions, position, gap_s) for position in positions])
+    parts = cut(ignoring(video, gaps))
+    blocks: list[list[str]] = [[] for _ in range(len(gaps) + 1)]
+    for part in parts:
+        place = Part.named(part.name)
+        middle_s = to_seconds((place.first + place.end) / 2, line.fps) if place else 0
+        blocks[np.searchsorted(gaps[:, 1], middle_s)].append(part.name)
+    return parts, blocks if folds > 1 else blocks[1:]
