@@ -78,7 +78,7 @@ def _warnings(runs: Sequence[Outcome]) -> Iterator[str]:
     """What keeps the runs' figures from being compared, each at the first pair that shows it."""
     found: dict[str, str] = {}
     for a, b in combinations(runs, 2):
-        ours, theirs = a.labels.videos.keys(), b.labels.videos.keys()
+        ours, theirs = a.recordings.keys(), b.recordings.keys()
         both = f"{a.name} and {b.name}"
         if apart := ours ^ theirs:
             found.setdefault(
@@ -86,8 +86,14 @@ def _warnings(runs: Sequence[Outcome]) -> Iterator[str]:
                 f"{both} were validated on different videos: they share {len(ours & theirs)}, and "
                 f"{len(apart)} are in only one, such as {min(apart)}.",
             )
-        if differing := [name for name in ours & theirs if a.labelling(name) != b.labelling(name)]:
-            found.setdefault("labels", f"{both} have different labels for {min(differing)}.")
+        if differing := [
+            n for n in ours & theirs if a.recordings[n].labelling != b.recordings[n].labelling
+        ]:
+            found.setdefault(
+                "labels",
+                f"{both} have different labels for {min(differing)}, or were validated on "
+                "different parts of it.",
+            )
         if a.budget != b.budget:
             found.setdefault("budget", f"{both} are allowed different numbers of proposals.")
         if not (

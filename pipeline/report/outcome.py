@@ -13,6 +13,7 @@ from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission
 from pipeline.localizing.evaluation import default_tolerance
 from pipeline.report.mistakes import Mistakes, pair_up
+from pipeline.report.recordings import Recording, recordings_of
 from pipeline.runs.folder import origin_of
 from pipeline.runs.folds import folds_of, held_out_labels
 from pipeline.runs.paths import EXPORT_STAGES, RunPaths
@@ -91,16 +92,15 @@ class Outcome:
         return bool(aps) and not np.isclose(np.mean(aps), self.metrics["map"], atol=0.01)
 
     @cached_property
+    def recordings(self) -> dict[str, Recording]:
+        return recordings_of(self.labels, self.detections)
+
+    @cached_property
     def mistakes(self) -> Mistakes:
         return Mistakes.among(
             [
                 pair
-                for name, video in self.labels.videos.items()
-                for pair in pair_up(video, self.detections[name], self.tolerance_s)
+                for own in self.recordings.values()
+                for pair in pair_up(own.video, own.detections, self.tolerance_s)
             ]
         )
-
-    def labelling(self, video: str) -> object:
-        """Equal for two runs that label the video alike."""
-        actions = self.labels.videos[video].actions
-        return actions.bounds.round(3).tobytes(), tuple(actions.labels)

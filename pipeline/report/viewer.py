@@ -34,25 +34,28 @@ class Viewer:
         # Two data folders can use one name for different videos, which their lengths tell apart.
         holders: dict[tuple[str, int], list[Outcome]] = {}
         for run in runs:
-            for name, video in run.labels.videos.items():
-                holders.setdefault((name, round(video.timeline.duration_s)), []).append(run)
+            for name, recording in run.recordings.items():
+                length_s = round(recording.video.timeline.duration_s)
+                holders.setdefault((name, length_s), []).append(run)
         for (name, _), own in holders.items():
             self._add(name, own, page, show_runs=len(own) < len(runs))
 
     def _add(self, name: str, runs: list[Outcome], page: Path, show_runs: bool) -> None:
         by_labels: dict[object, list[Outcome]] = {}
         for run in runs:
-            by_labels.setdefault(run.labelling(name), []).append(run)
+            by_labels.setdefault(run.recordings[name].labelling, []).append(run)
         tracks: list[dict[str, Any]] = []
         for alike in by_labels.values():
             whose = f" of {', '.join(run.name for run in alike)}" if len(by_labels) > 1 else ""
-            truth_at, truth = len(tracks), alike[0].labels.videos[name].actions
-            tracks.append({"name": f"Labels{whose}", "rows": _rows(truth, scored=False)})
+            truth_at, labelled = len(tracks), alike[0].recordings[name].video
+            tracks.append({"name": f"Labels{whose}", "rows": _rows(labelled.actions, scored=False)})
             for run in alike:
                 self._places[run.name, name] = len(self.videos), truth_at, len(tracks)
-                rows = _rows(run.detections[name], scored=True)
+                rows = _rows(run.recordings[name].detections, scored=True)
                 tracks.append({"name": f"Detections of {run.name}", "rows": rows})
-        video = runs[0].labels.videos[name]
+            for track in tracks[truth_at:]:
+                track["shaded"] = labelled.ignored.bounds.tolist()
+        video = runs[0].recordings[name].video
         link = next((_link(run.footage[name], page) for run in runs if name in run.footage), None)
         only = f" (only in {', '.join(run.name for run in runs)})" if show_runs else ""
         self.videos.append(
@@ -60,7 +63,6 @@ class Viewer:
                 "name": name,
                 "title": name + only,
                 "duration": video.timeline.duration_s,
-                "ignored": sorted(video.ignored.bounds.tolist()),
                 "link": link,
                 "tracks": tracks,
             }

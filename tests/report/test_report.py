@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.formats.labels import Video
+from pipeline.formats.labels import Labels, Video
 from pipeline.report import page as report_page
 from pipeline.report.mistakes import Mistakes, pair_up
 from pipeline.report.outcome import Outcome
+from pipeline.report.recordings import recordings_of
 from pipeline.segments import Segments
 from tests.helpers import tal
 from tests.report.browsing import PHONE, cut_off, overlap, press, spot, until
@@ -65,9 +66,20 @@ def test_every_action_and_detection_is_counted_once():
     assert [pair.labels for pair in mistakes.wrong_classes] == [("a", "b")]
 
 
+def test_parts_go_back_on_their_recordings_clock():
+    rows, names = Segments.of([(1, 2)]), ["match@100-150", "match@20-70", "clip@1-2"]
+    labels = Labels(None, {name: Video(name, rows, fps=10, frames=50) for name in names})
+    joined = recordings_of(labels, dict.fromkeys(names, rows))
+    assert list(joined) == ["clip@1-2", "match"]
+    match = joined["match"]
+    assert match.video.actions.bounds.tolist() == [[3, 4], [11, 12]]
+    assert match.detections.bounds.tolist() == [[3, 4], [11, 12]]
+    assert match.video.ignored.bounds.tolist() == [[0, 2], [7, 10]]
+
+
 def test_a_comparison_shows_each_run_under_its_own_labels(page, rerun, monkeypatch, capsys):
     def relabel(run):
-        video = next(iter(run.labels.videos.values()))
+        video = run.labels.videos[min(run.labels.videos)]
         actions = Segments.of(video.actions.bounds, labels=["other"] * len(video.actions))
         run.labels = run.labels.having([replace(video, actions=actions)])
 

@@ -209,6 +209,8 @@ def test_the_whole_way_predict_correct_train_again_and_cut(page, tmp_path, filme
     }
     settings |= {"labels": out, "validation_share": 0}
     assert tal("run", "--data", data, "--run", tmp_path / "again", **settings) == 0
+    trained = read_labels(tmp_path / "again/split/fold0/train.json").videos
+    assert [name for name in trained if name.startswith("new")] == ["new@0-40"]
     assert "smash" in api.load_model(tmp_path / "again").card.blueprint.classes
 
     assert tal("cut", out, data, "--label", "smash", "--out", tmp_path / "reel.mp4") == 0

@@ -21,17 +21,17 @@ function showTracks() {
   const threshold = byId("threshold").valueAsNumber;
   byId("threshold-value").value = threshold.toFixed(2);
   const shown = (action) => reaches(action, threshold);
-  timeline.show(tracks.map(({ name, actions }) => ({ name, actions: actions.filter(shown) })));
+  timeline.show(tracks.map((track) => ({ ...track, actions: track.actions.filter(shown) })));
 }
 
 function openVideo(position) {
   const video = DATA.videos[position];
   const action = ([start, end, label, score]) => ({ start, end, label, score });
-  tracks = video.tracks.map(({ name, rows }) => ({ name, actions: rows.map(action) }));
+  tracks = video.tracks.map(({ rows, ...rest }) => ({ ...rest, actions: rows.map(action) }));
+  const hatching = tracks.some(({ shaded }) => shaded.length) ? " Hatched time was not validated on." : "";
   byId("videos").selectedIndex = position;
-  byId("caption").textContent = "Click an action, or use the arrow keys.";
+  byId("caption").textContent = `Click an action, or use the arrow keys.${hatching}`;
   timeline.reset(video.duration);
-  timeline.shade(video.ignored);
   showTracks();
   if (video.link) {
     const path = decodeURIComponent(video.link);

@@ -50,7 +50,8 @@ function showChecked() {
   const unchecked = video.unchecked.reduce((sum, [start, end]) => sum + end - start, 0);
   const percent = Math.floor(100 * (1 - unchecked / video.duration) + 1e-6);
   byId("progress").textContent = `${percent}% checked`;
-  timeline.shade(video.unchecked);
+  timeline.tracks[0].shaded = video.unchecked;
+  timeline.draw();
 }
 
 function showQueue() {
@@ -104,7 +105,7 @@ function showCounts(shown) {
 function show() {
   for (const { label } of video.state.actions) if (!classes.includes(label)) classes.push(label);
   const shown = video.state.actions.filter(isShown);
-  timeline.show([{ name: "", actions: shown }]);
+  timeline.show([{ name: "", actions: shown, shaded: video.unchecked }]);
   timeline.selected = selected;
   byId("threshold-value").value = byId("threshold").valueAsNumber.toFixed(2);
   byId("caption").textContent = selected ? describe(selected) : "Choose an action, or press N.";
@@ -146,8 +147,8 @@ async function openVideo(position) {
   const convert = () => playInPieces(player, wanted, DATA.piece_s);
   if (video.plays_in_browser) player.load(`${video.url}/file`, convert);
   else convert();
-  showChecked();
   select(null);
+  showChecked();
 }
 
 // Changing

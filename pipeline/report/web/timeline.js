@@ -71,17 +71,18 @@ class Timeline {
   }
 
   reset(duration) {
-    Object.assign(this, { duration, tracks: [], shaded: [], selected: null, drag: null, time: 0 });
+    Object.assign(this, { duration, tracks: [], selected: null, drag: null, time: 0 });
     this.view(0, duration);
   }
 
-  // Each track is { name, actions }, and an action is { start, end, label, score, status }.
+  // Each track is { name, actions, shaded }. An action is { start, end, label, score, status },
+  // and `shaded` lists [start, end] spans to hatch, in time order.
   show(tracks) {
     if (tracks.length !== this.lanes.children.length) {
       const row = () => element("div", {}, element("p"), element("canvas"));
       this.lanes.replaceChildren(...tracks.map(row));
     }
-    this.tracks = tracks.map(({ name, actions }, position) => {
+    this.tracks = tracks.map(({ name, actions, shaded }, position) => {
       const [heading, canvas] = this.lanes.children[position].children;
       const sorted = [...actions].sort(inTimeOrder);
       const lanes = assignLanes(sorted);
@@ -89,14 +90,8 @@ class Timeline {
       const count = lanes.reduce((most, lane) => Math.max(most, lane), 0) + 1 + spare;
       const lanePx = clamp(TRACK_PX / count, 2, LANE_PX);
       heading.textContent = name;
-      return { name, canvas, actions: sorted, lanes, lanePx, height: Math.ceil(count * lanePx) };
+      return { name, canvas, shaded, actions: sorted, lanes, lanePx, height: Math.ceil(count * lanePx) };
     });
-    this.draw();
-  }
-
-  // Hatch these [start, end] spans behind the actions.
-  shade(spans) {
-    this.shaded = spans;
     this.draw();
   }
 
@@ -333,7 +328,7 @@ class Timeline {
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = `12px ${getComputedStyle(canvas).fontFamily}`;
     pen.textBaseline = "middle";
-    this.paintShade(pen, height);
+    this.paintShade(pen, track);
     const moving = this.drag?.to && this.drag.track.canvas === canvas ? this.drag : null;
     const margin = LANE_PX / this.scale;
     actions.forEach((action, row) => {
@@ -351,7 +346,7 @@ class Timeline {
     }
   }
 
-  paintShade(pen, height) {
+  paintShade(pen, { shaded, height }) {
     pen.strokeStyle = "#c9d0d8";
     for (let x = -height; x < this.width; x += 8) {
       pen.moveTo(x, height);
@@ -360,7 +355,7 @@ class Timeline {
     pen.stroke();
     // Clear the hatching from between the shaded spans.
     let from = 0;
-    for (const [start, end] of [...this.shaded, [this.duration, this.duration]]) {
+    for (const [start, end] of [...shaded, [this.duration, this.duration]]) {
       const [left, right] = [from, start].map((time) => clamp(this.x(time), 0, this.width));
       if (right > left) pen.clearRect(left, 0, right - left, height);
       from = Math.max(from, end);
