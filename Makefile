@@ -54,8 +54,8 @@ submission: infer ## 7: check and write submission.zip
 
 demo: setup ## all seven stages on generated matches
 	@$(TAL) demo $(OPTIONS)
-check: setup ## list the problems and statistics of DATA
-	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(SETTINGS)
+check: setup ## show what is understood of DATA, and list its problems
+	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(call option,--run,RUN) $(SETTINGS)
 report: setup ## write RUN/report.html
 	@$(TAL) report $(call option,--run,RUN) $(call option,--config,CONFIG)
 review: override EXTRAS := $(EXTRAS),video

@@ -55,6 +55,7 @@ class Collector:
         self.found: dict[str, tuple[Source, Record]] = {}
         self.problems: list[str] = []
         self.played: dict[str, Timeline] = {}  # of each video's own file, where there is one
+        self.unlabelled: set[str] = set()  # in no test set either, and so not used
         self.channels_first = False
         self._test_set: str | None = None
 
@@ -73,6 +74,13 @@ class Collector:
             self.channels_first = self._is_channels_first(groups, bundles, settings.fps)
         else:
             self.channels_first = settings.channels_first
+        named = {path: video_name(path.name) for path in videos}
+        named |= {group[0]: name for group, name in groups.items()}
+        self.unlabelled = {
+            name
+            for path, name in named.items()
+            if name not in self.labelled and self._part(path) == "train"
+        }
         self._add_files(groups)
         for path in bundles:
             self._add_archive(path)

@@ -179,7 +179,15 @@ def _measure_labelled(labels: Labels, collector: Collector, skip_missing: bool) 
         elif name in collector.found:
             with noting(problems):
                 measured.append(_measured(video, collector, labels.path))
-    return replace(labels.having(measured), notes=notes)
+    remarks = list(labels.remarks)
+    # THUMOS14's arrays of labels lie among the features, with the same ending.
+    arrays = labels.path.parent.iterdir() if labels.path.suffix == ".npy" else ()
+    if unused := sorted(collector.unlabelled - {path.stem for path in arrays}):
+        remarks.append(
+            f"without labels, and not used: {counted(len(unused), 'video')}, such as {unused[0]}; "
+            "a run predicts those in a folder called test"
+        )
+    return replace(labels.having(measured), notes=notes, remarks=remarks)
 
 
 def survey(

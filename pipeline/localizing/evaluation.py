@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.core.errors import UserError
+from pipeline.dataset.parts import ignoring
 from pipeline.formats.labels import (
     Footage,
     Labels,
@@ -30,6 +31,7 @@ from pipeline.segments.timeline import to_frames, to_seconds
 
 TOLERANCE_FRAMES = 2
 MOST_THRESHOLDS = 100
+_NEVER_S = 1e9
 MOST_OVERLAP = 0.05  # of the labelled time; with more, a moment has no one class to be scored by
 
 
@@ -161,6 +163,8 @@ def _scored_part(labels: Labels, subset: str | None) -> Labels:
             raise UserError(
                 f"{video.blank_row} has a class but no times; fill them in, or remove it"
             )
+    # Past its last line, a file with a line for each frame says nothing.
+    videos = [ignoring(v, np.array([v.covered_s, _NEVER_S])) if v.covered_s else v for v in videos]
     # A video with classes and no times has actions somewhere, so no row on it can be judged.
     part = labels.having(
         replace(video, actions=video.actions[~lie_in(video.actions, video.ignored)])

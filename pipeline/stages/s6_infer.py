@@ -34,7 +34,7 @@ def make(job: Job) -> Made:
         )
         which = f"{len(candidates)} labelled videos, since no test set is in use"
         if index.cut:
-            which += f" (all of {index.cut[0]}, for one, including the parts that trained)"
+            which += "; a video that was cut into parts is predicted whole, also where it trained"
     found = {
         name: own.clipped(index.videos[name].timeline.duration_s)
         for name, own in card.decode_all(candidates).items()

@@ -131,7 +131,7 @@ def test_the_demos_files_are_no_part_of_a_users_data(prepare, tmp_path):
 def test_check_lists_every_problem_and_what_it_understood(prepare, tmp_path):
     data = tmp_path / "data"
     write_set(data, (200,) * 4)
-    (data / "v2.npy").unlink()
+    (data / "v2.npy").rename(data / "two.npy")
     (data / "v3.npy").write_bytes(b"cut short")
     with (data / "labels.csv").open("a") as file:
         file.write("\nv0,3,,serve\nv0,9,8,serve\nv1,,,serve")
@@ -146,6 +146,7 @@ def test_check_lists_every_problem_and_what_it_understood(prepare, tmp_path):
     ]
     assert [cause for cause in causes if cause not in outcome.problems] == []
     facts = ["2 videos, 10 actions", "serve ", "'start' is in seconds", "v0, ", "6 wide, at 10 fps"]
+    facts.append("not used: 1 video, such as two")
     assert [fact for fact in facts if fact not in outcome.shown] == []
 
 

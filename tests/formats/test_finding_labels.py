@@ -144,6 +144,14 @@ def test_files_about_different_videos_are_joined(tmp_path):
     assert subsets(tmp_path, ".") == dict.fromkeys("abc")
 
 
+@pytest.mark.parametrize(
+    ("title", "video"), [("strokes", "match"), ("Match_labels", "match"), ("match 2", "match 2")]
+)
+def test_a_sheet_goes_to_the_video_in_its_title_or_to_the_only_one(tmp_path, title, video):
+    folder_with(tmp_path, {f"{title}.csv": "start,end\n1,2"}, ["match"])
+    assert list(read(tmp_path).videos) == [video]
+
+
 def test_answers_and_class_lists_are_passed_over(tmp_path):
     files = {
         "mine.csv": MINE,

@@ -64,6 +64,13 @@ def test_ignored_spans_are_not_scored(labels):
     assert (scores.map, scores.segmental.f1[50], scores.segmental.accuracy) == (100, 100, 100)
 
 
+def test_nothing_is_scored_past_the_last_line_of_a_class_a_frame(tmp_path):
+    (tmp_path / "a.txt").write_text("x\n" * 10 + "background\n" * 10)
+    found = {"a": rows((30, 40, "x", 0.9), (0, 4, "x", 0.5))}
+    scores = evaluate(tmp_path, found, tious=[0.5], fps=2)
+    assert (scores.map, scores.segmental.accuracy) == (100, 90)
+
+
 def test_the_command_scores_our_own_csv(labels, tmp_path, capsys):
     path = labels("--0ed,0,10,x", "--0ed,10,20,y")
     found = {"--0ed": rows((0, 4.5, "x", 0.9), (10, 20, "y", 0.8))}

@@ -48,12 +48,14 @@ class Footage:
         """The video that a title such as 'match1_labels' or 'coding of match1' is about."""
         words = re.split(r"([\W_]+)", title)  # separators are at the odd positions
         for length in range(len(words), 0, -2):
-            stretches = (words[at : at + length] for at in range(0, len(words) - length + 1, 2))
-            # A lone number, as in "labels (1)", is too weak a sign unless it is the whole title.
-            parts = [
-                part for part in map("".join, stretches) if part == title or not part.isdigit()
-            ]
-            if found := {name for name in map(self.find, parts) if name}:
+            found = {
+                self.find("".join(words[at : at + length]))
+                for at in range(0, len(words) - length + 1, 2)
+                # "match 2" is not about the video "match", nor "labels (1)" about the video "1".
+                if not re.search(r"\d", "".join(words[:at] + words[at + length :]))
+                and (length == len(words) or not "".join(words[at : at + length]).isdigit())
+            } - {None}
+            if found:
                 return found.pop() if len(found) == 1 else None
         return None
 
@@ -80,8 +82,10 @@ class Reading:
         for title in (*titles, self.path.stem):
             if found := self.footage.find_within(video_name(title)):
                 return found
-        if len(self.footage.names) == 1 and re.search(r"(?i)label|annot|标", self.path.stem):
-            return next(iter(self.footage.names))
+        if len(self.footage.names) == 1 and not re.search(r"\d", "".join(titles) or self.path.stem):
+            [only] = self.footage.names
+            self.remark(f"{self.path.name} names no video, so it is taken to label {only}")
+            return only
         return video_name((*titles, self.path.stem)[0])
 
     def timeline(self, video: str) -> Timeline | None:

@@ -72,6 +72,8 @@ def _listed(path: Path, labelled: Footage) -> list[tuple[str, str | None, str]]:
                 video=table.place(*VIDEO, *MAYBE_VIDEO), subset=table.place(*SUBSET)
             )
         ]
+        if not any(own.lower().startswith(tuple(_PREFIXES)) for _, own, _ in rows):
+            return []  # its column means something else, such as a runner's split
         return [(name, own, where) for url, own, where in rows if (name := labelled.find(url))]
     if path.suffix.lower() != ".txt":
         return []
