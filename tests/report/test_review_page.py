@@ -100,7 +100,9 @@ def test_everything_can_be_done_by_mouse(page, tmp_path, match):
         page.click("#undo")
         page.select_option("#order", "doubt")
         assert "score 0.10" in page.inner_text("#caption")
+        assert page.is_hidden("#last-step")
         page.click("#accept")
+        assert page.is_visible("#last-step")
         assert saved(page, tmp_path)[0] == [*moved[:2], moved[3], (8, 9, "serve")]
 
 

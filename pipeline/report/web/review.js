@@ -52,6 +52,7 @@ function showChecked() {
   byId("progress").textContent = `${percent}% checked`;
   timeline.tracks[0].shaded = video.unchecked;
   timeline.draw();
+  showQueue();
 }
 
 function showQueue() {
@@ -68,6 +69,7 @@ function showQueue() {
   byId("queue").replaceChildren(...all.slice(first, first + QUEUE_ROWS).map(row));
   if (hadFocus) byId("queue").querySelector("[aria-current=true]")?.focus();
   const count = all.filter(isUndecided).length;
+  byId("last-step").hidden = count > 0 || !video.unchecked.length || !video.state.actions.length;
   const hidden = video.state.actions.filter(isUndecided).length - count;
   byId("waiting").textContent = `${count} undecided${hidden ? `, and ${hidden} below the threshold` : ""}`;
 }
