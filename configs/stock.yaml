@@ -1,4 +1,5 @@
 # PaddleVideo's BMN on half-overlapping windows, with one more soft-NMS over each video.
+refit: false
 windows:
   rule: sliding
   length: 100
@@ -11,6 +12,8 @@ network:
   base: stock
   tem: stock
   hidden: 256
+  dilations: [1, 2, 4, 8, 16]
+  dropout: 0.2
   match_channels: 128
   match_samples: 32
   match_hidden: 512

@@ -16,6 +16,7 @@ FPS, WIDTH = 10, 6
 TINY = {
     "max_proposals": 20,
     "validation_share": 0.25,
+    "refit": False,
     "windows.length": 32,
     "network.hidden": 16,
     "network.dilations": "1,2",

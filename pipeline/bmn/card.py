@@ -1,8 +1,12 @@
 """What a BMN was built for."""
 
+from collections.abc import Sequence
+
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.settings import Network, Settings
 from pipeline.localizing.card import Blueprint, Card
+from pipeline.localizing.kinds import find_kinds
+from pipeline.segments import Segments
 
 
 class BMNBlueprint(Blueprint):
@@ -12,11 +16,19 @@ class BMNBlueprint(Blueprint):
 
     @classmethod
     def of(
-        cls, settings: Settings, layout: Layout, width: int, classes: list[str]
+        cls,
+        settings: Settings,
+        layout: Layout,
+        width: int,
+        classes: list[str],
+        actions: Sequence[Segments] = (),
     ) -> "BMNBlueprint":
+        """`actions` are each labelled video's, in steps."""
+        named = settings.network.classes or len(classes) == 1
         return cls(
+            kinds=find_kinds(actions, named) if settings.network.score == "chain" else (),
             width=width,
-            classes=tuple(classes) if settings.network.classes or len(classes) == 1 else (),
+            classes=tuple(classes) if named else (),
             layout=layout,
             network=settings.network,
             test_stride=settings.windows.test_stride,

@@ -8,9 +8,10 @@ import numpy as np
 
 from pipeline.bmn.card import BMNBlueprint, BMNCard
 from pipeline.bmn.instances import BMNInstances, VideoInstances
-from pipeline.bmn.scanning import Scanner
+from pipeline.bmn.scanning import make_scanner
 from pipeline.bmn.settings import Settings
 from pipeline.bmn.windows import size_layout
+from pipeline.core.errors import UserError
 from pipeline.dataset.index import Index
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.formats import files
@@ -35,7 +36,13 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         self, settings: Settings, training: Labels, labelled: Labels
     ) -> BMNInstances:
         lengths = np.concatenate([video.lengths_frames for video in training.videos.values()])
-        layout = size_layout(settings.windows, lengths)
+        chain = settings.network.score == "chain"
+        if not (chain or lengths.any()):
+            raise UserError(
+                f"{training.path}: its actions are all instants, which this recipe cannot find; "
+                "use the default recipe, or set network.score=chain"
+            )
+        layout = size_layout(settings.windows, lengths, chain)
         videos = {
             name: VideoInstances.of(video, layout, settings)
             for name, video in labelled.videos.items()
@@ -45,7 +52,9 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
     def blueprint(
         self, settings: Settings, instances: BMNInstances, index: Index, known: Labels
     ) -> BMNBlueprint:
-        return BMNBlueprint.of(settings, instances.layout, index.width, known.classes)
+        layout = instances.layout
+        actions = [video.in_steps(layout) for video in instances.videos.values()]
+        return BMNBlueprint.of(settings, layout, index.width, known.classes, actions)
 
     def task(
         self,
@@ -56,16 +65,21 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         validation: Labels,
         open_video: Callable[[str], Packed],
     ) -> "LocalizerTask":
+        from pipeline.bmn.chain_task import ChainTask
         from pipeline.bmn.task import BMNTask
 
         own = {name: instances.videos[name] for name in training.videos}
-        return BMNTask(settings, blueprint, own, validation.videos, open_video)
+        task = ChainTask if settings.network.score == "chain" else BMNTask
+        return task(settings, blueprint, own, validation.videos, open_video)
 
     def exportable(self, blueprint: BMNBlueprint) -> "Exportable":
+        from pipeline.bmn.chain_network import ChainBMN
         from pipeline.bmn.network import BMN, Scorer
         from pipeline.engine.exporting import Exportable
 
         shape = [None, blueprint.grid.steps, blueprint.width]
+        if blueprint.network.score == "chain":
+            return Exportable(lambda: ChainBMN(blueprint, blueprint.grid), [shape])
         return Exportable(lambda: Scorer(BMN(blueprint)), [shape])
 
     def probes(
@@ -81,9 +95,7 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
     ) -> Scan:
         from pipeline.bmn.network import windows_at_once
 
-        normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
-        layout, grid, stride = blueprint.layout, blueprint.grid, blueprint.test_stride
-        return Scanner(program, normalizer, layout, grid, stride, windows_at_once(blueprint))
+        return make_scanner(blueprint, program, weights, windows_at_once(blueprint))
 
     def version_1_lineage(
         self, stored: dict[str, Any], run: RunPaths, blueprint: BMNBlueprint, index: Index

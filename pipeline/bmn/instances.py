@@ -10,6 +10,7 @@ from pipeline.bmn.settings import Settings
 from pipeline.core.settings import Section
 from pipeline.formats.labels import Labels, Video
 from pipeline.localizing.family import Instances
+from pipeline.segments import Segments
 from pipeline.segments.timeline import to_frames
 
 
@@ -32,7 +33,9 @@ class VideoInstances(Section):
         actions, labels = to_frames(video.actions.bounds, video.timeline.fps), video.actions.labels
         starts, ranges = np.zeros(0), {}
         if rule == "random":
-            ranges = windows.drawing_ranges(actions, span, frames)
+            ranges = windows.drawing_ranges(
+                actions, span, frames, settings.network.score == "chain"
+            )
         elif rule == "grouped":
             fitting = actions[:, 1] - actions[:, 0] <= span
             actions, labels = actions[fitting], labels[fitting]
@@ -54,6 +57,10 @@ class VideoInstances(Section):
             ranges=ranges,
         )
 
+    def in_steps(self, layout: Layout) -> Segments:
+        bounds = np.divide(self.action_frames, layout.step_frames(self.frames))
+        return Segments.of(bounds, labels=self.action_labels)
+
 
 class BMNInstances(Instances):
     layout: Layout
@@ -67,8 +74,8 @@ class BMNInstances(Instances):
         )
         listed = f"{ranges} ranges to draw windows from" if ranges else f"{fixed} windows"
         return (
-            f"{listed}\n  the grid is {self.layout}; {too_long:.1%} of actions are too long for "
-            f"it, and {too_short:.1%} too short"
+            f"{listed}\n  the grid is {self.layout}; {too_long:.1%} of actions are longer than "
+            f"its map, and {too_short:.1%} shorter than a step"
         )
 
     def test_windows(self, settings: Settings, frames: int) -> tuple[tuple[float, ...], float]:

@@ -1,4 +1,4 @@
-"""The layers that turn matched features into two logits a cell.
+"""The layers that turn matched features into a few logits a cell.
 
 Cells are rows of a table, not pixels of an image, so the invalid half of the map costs nothing.
 """
@@ -80,10 +80,11 @@ def _pointwise(inputs: int, outputs: int) -> nn.Linear:
 
 
 class MapHead(nn.Layer):
-    """(B, channels, steps) features to (B, 2, cells) logits: IoU regression, classification."""
+    """(B, channels, steps) features to (B, outputs, cells) logits."""
 
-    def __init__(self, grid: Grid, settings: Network) -> None:
+    def __init__(self, grid: Grid, settings: Network, outputs: int = 2) -> None:
         super().__init__()
+        self.outputs = outputs
         self.hidden, self.channels = settings.match_hidden, settings.map_channels
         self.matching = BoundaryMatching(
             grid,
@@ -101,7 +102,7 @@ class MapHead(nn.Layer):
             conv = CellConv(rows, row_count, _widened(grid.scored, later), self.channels)
             self.convs.append(conv)
             rows, row_count = conv.rows, conv.row_count
-        self.output = _pointwise(self.channels, 2)
+        self.output = _pointwise(self.channels, outputs)
         self.row_count = row_count
         add_constant(self, "scored", rows[grid.scored])
 
@@ -117,5 +118,5 @@ class MapHead(nn.Layer):
         for conv in self.convs:
             table = conv(table, paddle.zeros_like(blocks[-1]))
         logits = self.output(table.reshape([-1, self.channels])).reshape([self.row_count, -1])
-        logits = paddle.gather(logits, self.scored)  # (cells, B * 2)
-        return logits.reshape([self.scored.shape[0], -1, 2]).transpose([1, 2, 0])
+        logits = paddle.gather(logits, self.scored)  # (cells, B * outputs)
+        return logits.reshape([self.scored.shape[0], -1, self.outputs]).transpose([1, 2, 0])

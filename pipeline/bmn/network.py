@@ -3,7 +3,7 @@
 import numpy as np
 import paddle
 from paddle import nn
-from paddle.nn.functional import log_softmax, relu, sigmoid
+from paddle.nn.functional import embedding, log_softmax, relu, sigmoid
 
 from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.map_head import MapHead
@@ -45,24 +45,46 @@ class StockBase(nn.Layer):
         return relu(self.b_conv2(relu(self.b_conv1(features.transpose([0, 2, 1])))))
 
 
+class Taps(nn.Layer):
+    """(B, steps, C) to (B, steps, 3 C): each step between its neighbours `dilation` away.
+
+    With a matmul, this runs a convolution several times faster than Paddle's CPU kernel does.
+    """
+
+    def __init__(self, steps: int, dilation: int) -> None:
+        super().__init__()
+        taps = np.add.outer(np.arange(steps), [-dilation, 0, dilation])
+        add_constant(self, "taps", taps.clip(0, steps - 1).ravel())
+        self._rows: dict[int, paddle.Tensor] = {}  # of all taps, for each size of batch
+
+    def forward(self, hidden: paddle.Tensor) -> paddle.Tensor:
+        windows, steps, channels = hidden.shape
+        if self.training:  # on a GPU, the repeatable gradient of index_select runs on one thread
+            if windows not in self._rows:
+                firsts = paddle.arange(0, windows * steps, steps)
+                self._rows[windows] = firsts.unsqueeze(1) + self.taps
+            taps = embedding(self._rows[windows], hidden.reshape([-1, channels]))
+        else:
+            taps = paddle.index_select(hidden, self.taps, axis=1)
+        return taps.reshape([-1, steps, 3 * channels])
+
+
 class DilatedBlock(nn.Layer):
     """A residual block on (B, steps, hidden). Its norm is per step, so tiles leave no seams."""
 
-    def __init__(self, steps: int, hidden: int, dilation: int, dropout: float) -> None:
+    def __init__(self, steps: int, dilation: int, settings: Network) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(hidden)
+        hidden, normed = settings.hidden, settings.score != "chain"
+        # A norm takes a third of a block's time on a CPU. Starting small does its job as well.
+        small = None if normed else nn.initializer.Normal(0, 0.3 / hidden**0.5)
+        self.norm = nn.LayerNorm(hidden) if normed else nn.Identity()
+        self.taps = Taps(steps, dilation)
         self.spread = nn.Linear(3 * hidden, hidden)
-        self.dropout = nn.Dropout(dropout)
-        self.merge = nn.Linear(hidden, hidden)
-        # Selected rows and a matmul run a dilated convolution faster than Paddle's CPU kernel does.
-        taps = np.add.outer(np.arange(steps), [-dilation, 0, dilation])
-        add_constant(self, "taps", taps.clip(0, steps - 1).ravel())
+        self.dropout = nn.Dropout(settings.dropout) if settings.dropout else nn.Identity()
+        self.merge = nn.Linear(hidden, hidden, weight_attr=small)
 
     def forward(self, hidden: paddle.Tensor) -> paddle.Tensor:
-        steps, channels = hidden.shape[1:]
-        taps = paddle.index_select(self.norm(hidden), self.taps, axis=1)
-        spread = relu(self.spread(taps.reshape([-1, steps, 3 * channels])))
-        return hidden + self.merge(self.dropout(spread))
+        return hidden + self.merge(self.dropout(relu(self.spread(self.taps(self.norm(hidden))))))
 
 
 class DilatedBase(nn.Layer):
@@ -71,10 +93,7 @@ class DilatedBase(nn.Layer):
         self.project = nn.Linear(width, settings.hidden, bias_attr=False)
         self.inside = nn.Linear(1, settings.hidden)
         self.blocks = nn.Sequential(
-            *(
-                DilatedBlock(steps, settings.hidden, d, settings.dropout)
-                for d in settings.dilations
-            ),
+            *(DilatedBlock(steps, dilation, settings) for dilation in settings.dilations),
             nn.LayerNorm(settings.hidden),
         )
 
@@ -86,15 +105,15 @@ class DilatedBase(nn.Layer):
 
 
 class StockTEM(nn.Layer):
-    def __init__(self, hidden: int) -> None:
+    def __init__(self, hidden: int, tracks: int = 1) -> None:
         super().__init__()
-        self.ts_conv1, self.ts_conv2 = _conv(hidden, hidden, 3, GROUPS), _conv(hidden, 1, 1)
-        self.te_conv1, self.te_conv2 = _conv(hidden, hidden, 3, GROUPS), _conv(hidden, 1, 1)
+        self.ts_conv1, self.ts_conv2 = _conv(hidden, hidden, 3, GROUPS), _conv(hidden, tracks, 1)
+        self.te_conv1, self.te_conv2 = _conv(hidden, hidden, 3, GROUPS), _conv(hidden, tracks, 1)
 
     def forward(self, hidden: paddle.Tensor) -> paddle.Tensor:
         start = self.ts_conv2(relu(self.ts_conv1(hidden)))
         end = self.te_conv2(relu(self.te_conv1(hidden)))
-        return paddle.concat([start, end], axis=1)  # (B, 2, steps)
+        return paddle.concat([start, end], axis=1)  # (B, 2 tracks, steps)
 
 
 class DualBranchTEM(nn.Layer):

@@ -16,6 +16,7 @@ from pipeline.training.loop import batch_rows
 RANGE_SHARES = {"action": 0.6, "near": 0.15, "background": 0.25}
 # Larger sets need more steps, but far fewer passes over each action.
 WINDOWS_PER_ROOT_ACTION = 240
+CHAIN_WINDOWS_PER_ROOT_ACTION, FEWEST_CHAIN_WINDOWS = 140, 2400
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,7 @@ class Sampler:
         grid: Grid,
         settings: Train,
         seed: int,
+        chain: bool = False,
     ) -> None:
         self.videos = videos
         self.layout = layout
@@ -56,7 +58,11 @@ class Sampler:
             windows = float(len(self.fixed))
         elif self.ranges:
             self.chances = self._chances()
-            windows = WINDOWS_PER_ROOT_ACTION * math.sqrt(self.action_count) / Train().epochs
+            root = math.sqrt(self.action_count)
+            in_all = WINDOWS_PER_ROOT_ACTION * root
+            if chain:
+                in_all = max(CHAIN_WINDOWS_PER_ROOT_ACTION * root, FEWEST_CHAIN_WINDOWS)
+            windows = in_all / Train().epochs
         else:
             raise UserError(
                 "no training window holds an action; raise windows.length or "

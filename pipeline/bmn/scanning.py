@@ -1,16 +1,20 @@
 """Run a BMN over a whole video, window by window, and keep its best cells."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.windows import inference_starts
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.formats.packed import Packed
-from pipeline.localizing.candidates import Candidates, best_rows
+from pipeline.localizing.candidates import Candidates, Scan, best_rows
+from pipeline.localizing.habits import Habits
+from pipeline.localizing.kinds import Kind, tracks_of
+from pipeline.localizing.posterior import Evidence, weigh_segments
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import to_seconds
 
@@ -31,7 +35,7 @@ def _peak_cells(boundaries: Array, cells: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Scanner:
-    """Runs a `Scorer`, eager or exported, over whole videos."""
+    """Runs a network, eager or exported, over whole videos."""
 
     forward: Callable[[Array], list[Array]]
     normalizer: Normalizer
@@ -40,21 +44,23 @@ class Scanner:
     stride: int | None
     batch_size: int
 
-    def __call__(self, video: Packed, fps: float) -> Candidates:
+    def outputs(self, video: Packed) -> Iterator[tuple[Array, ...]]:
+        """For each batch of windows: where input step 0 is in the video, then the outputs."""
         grid, step = self.grid, self.layout.step_frames(video.frames)
-        steps = math.ceil(video.frames / step - 1e-9)
         starts = inference_starts(self.layout, self.stride, video.frames)
-        outputs = []
         for first in range(0, len(starts), self.batch_size):
             batch = starts[first : first + self.batch_size]
-            outputs.append(
-                self.forward(np.stack([grid.read(video, self.normalizer, s, step) for s in batch]))
-            )
-        boundaries, scores, classes = (
-            np.concatenate(parts) for parts in zip(*outputs, strict=True)
-        )
+            windows = np.stack([grid.read(video, self.normalizer, s, step) for s in batch])
+            yield np.round(batch / step).astype(int) - grid.before, *self.forward(windows)
 
-        offsets = np.round(starts / step).astype(int) - grid.before  # input step 0, in the video
+    def steps(self, video: Packed) -> int:
+        return math.ceil(video.frames / self.layout.step_frames(video.frames) - 1e-9)
+
+    def __call__(self, video: Packed, fps: float) -> Candidates:
+        grid, step, steps = self.grid, self.layout.step_frames(video.frames), self.steps(video)
+        offsets, boundaries, scores, classes = (
+            np.concatenate(parts) for parts in zip(*self.outputs(video), strict=True)
+        )
         room = steps - offsets  # input steps before the padding begins
         inside = grid.cells[:, 1] <= room[:, None]  # (windows, cells)
         chosen = np.zeros(scores.shape, bool)
@@ -77,3 +83,50 @@ class Scanner:
         return Candidates(
             segments, windows, is_peak[windows, cells], class_scores, step_s, step_s * grid.window
         )
+
+
+@dataclass(frozen=True, eq=False)
+class ChainScanner:
+    """Joins the default network's windows into one timeline, and weighs its segments."""
+
+    scanner: Scanner
+    kinds: Sequence[Kind]
+    habits: Habits
+
+    def evidence(self, video: Packed) -> Evidence:
+        grid, steps = self.scanner.grid, self.scanner.steps(video)
+        room, tracks = steps + grid.window, len(tracks_of(self.kinds))
+        classes = np.zeros((room, len(self.kinds)), np.float32)
+        boundaries = np.zeros((room, 2 * tracks), np.float32)
+        cells = np.zeros((room, grid.durations, tracks), np.float32)
+        own = slice(grid.before, grid.before + grid.window)
+        durations, starts = np.nonzero(grid.scored)
+        for batch in self.scanner.outputs(video):
+            for offset, own_boundaries, own_cells, own_classes in zip(*batch, strict=True):
+                place = slice(offset + own.start, offset + own.stop)
+                classes[place], boundaries[place] = own_classes[own], own_boundaries[:, own].T
+                cells[offset + starts, durations] = own_cells.T
+        boundaries = boundaries[:steps]
+        return Evidence(
+            classes[:steps], boundaries[:, :tracks], boundaries[:, tracks:], cells[:steps]
+        )
+
+    def __call__(self, video: Packed, fps: float) -> Candidates:
+        step = self.scanner.layout.step_frames(video.frames)
+        evidence = self.evidence(video)
+        return weigh_segments(evidence, self.habits, self.kinds, step, video.frames, fps)
+
+
+def make_scanner(
+    blueprint: BMNBlueprint,
+    forward: Callable[[Array], list[Array]],
+    weights: Mapping[str, Array],
+    batch_size: int,
+) -> Scan:
+    normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
+    layout, grid, stride = blueprint.layout, blueprint.grid, blueprint.test_stride
+    scanner = Scanner(forward, normalizer, layout, grid, stride, batch_size)
+    if blueprint.network.score != "chain":
+        return scanner
+    habits = Habits(*(weights[name] for name in Habits._fields))
+    return ChainScanner(scanner, blueprint.kinds, habits)

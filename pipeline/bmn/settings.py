@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from pipeline.core.settings import Listed, NonNegative, Section, Size
+from pipeline.core.settings import Listed, NonNegative, Positive, Section, Share, Size
 from pipeline.localizing.settings import Decode, LocalizerSettings, LocalizerTrain
+
+DILATIONS = 1, 2, 4, 8, 16, 32, 1, 2, 4
 
 
 class Windows(Section):
@@ -24,25 +26,33 @@ class Network(Section):
     base: Literal["dilated", "stock"] = "dilated"
     tem: Literal["dual", "stock"] = "dual"
     hidden: Annotated[int, Field(ge=8, le=4096, multiple_of=4)] = 64
-    dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Listed] = (1, 2, 4, 8, 16)
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
-    match_channels: Size = 32
-    match_samples: Annotated[int, Field(ge=1, le=64)] = 16
-    match_hidden: Size = 24
-    map_channels: Size = 16
+    dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Listed] = DILATIONS
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0
+    match_channels: Size = 16
+    match_samples: Annotated[int, Field(ge=1, le=64)] = 8
+    match_hidden: Size = 16
+    map_channels: Size = 8
     map_convs: Annotated[int, Field(ge=0, le=4)] = 0
     duration_codes: Annotated[int, Field(ge=1, le=64)] = 8
-    score: Literal["joint", "product"] = "joint"
+    score: Literal["chain", "joint", "product"] = "chain"
     normalize: Literal["dataset", "video", "none"] = "dataset"
     classes: bool = True
 
 
 class Train(LocalizerTrain):
+    """Null sizes a value from the data. Only `chain` scores use drift, dropout and mixing."""
+
+    batch_size: Size = 6
+    learning_rate: Positive = 3e-3
     feature_noise: NonNegative | None = None
+    drift: NonNegative | None = None
+    channel_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    mix: Share | None = None
     stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
 
 
 class Settings(LocalizerSettings):
+    refit: bool | None = None
     windows: Windows = Windows()
     network: Network = Network()
     train: Train = Train()

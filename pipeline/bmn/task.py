@@ -1,6 +1,7 @@
 """BMN as the training loop sees it."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -9,23 +10,25 @@ import numpy as np
 import paddle
 
 from pipeline.bmn.card import BMNBlueprint
+from pipeline.bmn.grid import Grid
 from pipeline.bmn.instances import VideoInstances
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
 from pipeline.bmn.paddlevideo import read_initial_weights
 from pipeline.bmn.sampling import Sampler, Window
-from pipeline.bmn.scanning import Scanner
+from pipeline.bmn.scanning import make_scanner
 from pipeline.bmn.settings import Settings
 from pipeline.bmn.targets import Targets, make_targets
 from pipeline.core import runtime
-from pipeline.core.console import progress
-from pipeline.engine.tensors import run_eagerly
+from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.formats.labels import Video
 from pipeline.formats.packed import Packed
-from pipeline.localizing.decoding import Decoder, VideoDecoding
+from pipeline.localizing.decoding import Decoder, VideoDecoding, rows_to_rank
 from pipeline.localizing.task import LocalizerTask
-from pipeline.segments import Array
-from pipeline.segments.recall import measure_recall
+from pipeline.localizing.tuning import noise_margin, try_decoder
+from pipeline.segments import Array, Segments
+from pipeline.segments.timeline import to_seconds
+from pipeline.training import distributed
 from pipeline.training.loop import Piece
 
 NOISE_OFFSETS = 2**20
@@ -36,8 +39,66 @@ def sized_noise(width: int, actions: int) -> float:
     return min(0.1 * math.sqrt(width), 1.2) * min(math.sqrt(400 / actions), 1)
 
 
-class BMNTask(LocalizerTask):
+class WindowTask(LocalizerTask):
+    """What every BMN recipe does: draw windows, and validate on whole videos."""
+
     metric = "AUC"
+
+    def __init__(
+        self,
+        settings: Settings,
+        blueprint: BMNBlueprint,
+        grid: Grid,
+        training: Mapping[str, VideoInstances],
+        validation: Mapping[str, Video],
+        open_video: Callable[[str], Packed],
+    ) -> None:
+        self.settings, self.blueprint, self.grid = settings, blueprint, grid
+        self.validation, self.open_video = validation, open_video
+        self.chain = settings.network.score == "chain"
+        self.sampler = Sampler(
+            training, blueprint.layout, grid, settings.train, settings.seed, self.chain
+        )
+        self.steps_per_epoch = self.sampler.steps_per_epoch
+        paddle.seed(settings.seed)
+
+    @abstractmethod
+    def scorer(self) -> paddle.nn.Layer:
+        """The model as it would be exported now."""
+
+    def read_weights(self, path: Path) -> dict[str, Array]:
+        return read_initial_weights(path)
+
+    def pieces(self, windows: int) -> list[slice]:
+        size = min(windows_at_once(self.blueprint), -(-windows // runtime.world_size()))
+        return [slice(first, first + size) for first in range(0, windows, size)]
+
+    def validate(self) -> float | None:
+        if not self.validation:
+            return None
+        forward, size = partial(run_eagerly, self.scorer()), windows_at_once(self.blueprint)
+        scan = make_scanner(self.blueprint, forward, weights_of(self.model), size)
+        settings, decoder = self.settings, Decoder(**self.settings.checkpoint_decode.model_dump())
+
+        def rank(name: str) -> Segments:
+            candidates = scan(self.open_video(name), self.validation[name].timeline.fps)
+            video = VideoDecoding(candidates, settings.thresholds)
+            return video.ranked(decoder, rows_to_rank(decoder, settings.max_proposals))
+
+        names = list(self.validation)
+        lists = dict(zip(names, distributed.shared_out(rank, names), strict=True))
+        truth = {name: video.actions for name, video in self.validation.items()}
+        frame_s = to_seconds(1, self.validation[names[0]].timeline.fps)
+        recall = try_decoder(settings, decoder, truth, lists, frame_s)[1]
+        # The last weights have had the whole schedule, so only a sure lead unseats them.
+        if self.chain and not settings.train.patience:
+            self.margin = noise_margin(recall)
+        return recall.auc
+
+
+class BMNTask(WindowTask):
+    """A BMN that scores each cell alone."""
+
     class_weights = ("classifier.",)
 
     def __init__(
@@ -48,12 +109,7 @@ class BMNTask(LocalizerTask):
         validation: Mapping[str, Video],
         open_video: Callable[[str], Packed],
     ) -> None:
-        self.settings, self.blueprint, self.grid = settings, blueprint, blueprint.grid
-        self.validation, self.open_video = validation, open_video
-        self.sampler = Sampler(training, blueprint.layout, self.grid, settings.train, settings.seed)
-        self.steps_per_epoch = self.sampler.steps_per_epoch
-
-        paddle.seed(settings.seed)
+        super().__init__(settings, blueprint, blueprint.grid, training, validation, open_video)
         self.model = BMN(blueprint)
         self.fit_normalizer(map(open_video, training), settings.network.normalize)
 
@@ -64,9 +120,6 @@ class BMNTask(LocalizerTask):
         if self.noise_level is None:
             self.noise_level = sized_noise(blueprint.width, self.sampler.action_count)
         self.noise = noise * np.float32(self.noise_level)
-
-    def read_weights(self, path: Path) -> dict[str, Array]:
-        return read_initial_weights(path)
 
     def _features(self, window: Window) -> Array:
         video = self.open_video(window.video)
@@ -88,32 +141,10 @@ class BMNTask(LocalizerTask):
         targets = make_targets(
             self.grid, actions, extents, self.blueprint.classes, self.model.joint, rng
         )
-        size = min(windows_at_once(self.blueprint), -(-len(windows) // runtime.world_size()))
-        return [
-            partial(self._piece, windows, targets, slice(i, i + size))
-            for i in range(0, len(windows), size)
-        ]
+        return [partial(self._piece, windows, targets, rows) for rows in self.pieces(len(windows))]
 
     def loss(self, epoch: int, *piece: paddle.Tensor) -> paddle.Tensor:
         return bmn_loss(self.model, piece[0], Targets(*piece[1:]))
 
-    def validate(self) -> float | None:
-        if not self.validation:
-            return None
-        settings, forward = self.settings, partial(run_eagerly, Scorer(self.model))
-        scan = Scanner(
-            forward,
-            self.normalizer,
-            self.blueprint.layout,
-            self.grid,
-            settings.windows.test_stride,
-            windows_at_once(self.blueprint),
-        )
-        decoder, proposals = Decoder(**settings.checkpoint_decode.model_dump()), {}
-        for name, video in progress(self.validation.items(), "validating"):
-            candidates = scan(self.open_video(name), video.timeline.fps)
-            proposals[name] = VideoDecoding(candidates, settings.thresholds).proposals(
-                decoder, settings.max_proposals
-            )
-        truth = {name: video.actions for name, video in self.validation.items()}
-        return measure_recall(truth, proposals, settings.max_proposals, settings.thresholds).auc
+    def scorer(self) -> paddle.nn.Layer:
+        return Scorer(self.model)

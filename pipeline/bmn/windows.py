@@ -12,15 +12,30 @@ from pipeline.segments import Array
 
 SECOND_FRAMES = 25  # the grouped rule's unit, at any fps
 MOST_DURATIONS = 80
+CHAIN_WINDOW, CHAIN_MAP = 192, 32
+STEPS_IN_SHORT, STEPS_IN_MEDIAN = 4, 24  # the fewest, where frames are averaged into steps
 
 
-def size_layout(settings: Windows, lengths_frames: Array) -> Layout:
+def _chain_sizes(settings: Windows, lengths_frames: Array) -> Windows:
+    """A chain finds actions beyond its map, so the short actions size its steps."""
+    short, median = np.quantile(lengths_frames, (0.05, 0.5))
+    step = max(int(min(short / STEPS_IN_SHORT, median / STEPS_IN_MEDIAN)), 1)
+    step = settings.frames_per_step or (step if lengths_frames.min() > 0 else 1)
+    durations = settings.durations or int(np.clip(2 * lengths_frames.max() / step, 16, CHAIN_MAP))
+    window = settings.length or max(CHAIN_WINDOW, 2 * durations)
+    sizes = {"frames_per_step": step, "durations": min(durations, window), "length": window}
+    return settings.model_copy(update=sizes)
+
+
+def size_layout(settings: Windows, lengths_frames: Array, chain: bool = False) -> Layout:
     """Fill in the settings left at null, from the lengths of the training actions."""
     if settings.rule == "whole" and settings.length:
         durations = min(settings.durations or settings.length, settings.length)
         return Layout(
             window=settings.length, durations=durations, frames_per_step=None, seamless=False
         )
+    if chain:
+        settings = _chain_sizes(settings, lengths_frames)
     # Nearly every action, with room for longer ones in videos that we have not seen.
     longest = 1.15 * float(np.quantile(lengths_frames, 0.99))
     step = settings.frames_per_step or math.ceil(longest / (settings.durations or MOST_DURATIONS))
@@ -90,12 +105,13 @@ def held_actions(actions: Array, start: float, span: float) -> Array:
 
 
 def drawing_ranges(
-    actions: Array, span: float, frames: int
+    actions: Array, span: float, frames: int, long_ends: bool = False
 ) -> dict[str, list[tuple[float, float]]]:
     """Ranges of first frames for random windows.
 
-    `action` windows hold an action's start. `near` ones lie just beside the actions, where the
-    other player's strokes and the ends of rallies make hard negatives. `background` is anywhere.
+    `action` windows hold an action's start, or with `long_ends` a long action's end. `near` ones
+    lie just beside the actions, where the other player's strokes and the ends of rallies make hard
+    negatives. `background` is anywhere.
     """
     earliest, latest = -span / 8, max(frames - span * 7 / 8, 0)
 
@@ -110,8 +126,10 @@ def drawing_ranges(
         if start - previous_end > span:
             near += [inside(previous_end, previous_end + span / 2)] if previous_end else []
             near += [inside(start - 1.5 * span, start - span)] if start < frames else []
+    is_long = long_ends & (actions[:, 1] - actions[:, 0] > span / 4)
+    boundaries = np.append(actions[:, 0], actions[is_long, 1])
     return {
-        "action": [inside(start - span + 1, start) for start in actions[:, 0]],
+        "action": [inside(frame - span + 1, frame) for frame in boundaries],
         "near": near,
         "background": [(earliest, latest)],
     }

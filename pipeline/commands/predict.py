@@ -26,7 +26,7 @@ def add(group: Group, run: str = "runs/default") -> None:
     add_predicting(parser, run, "a .json, .zip, .csv or .srt file")
     parser.add_argument(
         "--rows",
-        choices=("proposals", "detections"),
+        choices=("proposals", "detections", "ranked"),
         help="default: proposals in JSON, else detections",
     )
     parser.add_argument("--fps", type=float, help="the rate of features that do not record one")

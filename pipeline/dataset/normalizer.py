@@ -38,13 +38,14 @@ class Normalizer:
     def from_arrays(cls, arrays: Mapping[str, Array], mode: str) -> "Normalizer":
         return cls(arrays["centre"], arrays["scale"], mode == "video")
 
+    def centre_of(self, video: Packed) -> Array:
+        return video.mean if self.per_video else self.centre
+
     def read(self, video: Packed, first_frame: float, step_frames: float, steps: int) -> Array:
         """(steps, width): each step is the mean of evenly spaced frames within it."""
         taps = max(round(step_frames), 1)
         frames = np.floor(first_frame + (np.arange(steps * taps) + 0.5) * (step_frames / taps))
-        values = video.read(
-            frames.astype(int), video.mean if self.per_video else self.centre, self.scale
-        )
+        values = video.read(frames.astype(int), self.centre_of(video), self.scale)
         return values if taps == 1 else values.reshape(steps, taps, -1).mean(axis=1)
 
     def read_all(self, video: Packed, multiple: int) -> Array:

@@ -5,6 +5,7 @@ in its own channel and block.
 """
 
 import hashlib
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from pipeline.segments import Array
 
 BLOCK = 64
 MAX_MAGNITUDE = 1e18  # squares of these still fit in float32
+# In spans of a channel's usual values, which leave out the most extreme tenth of its blocks.
+GLITCH_SPANS, KEPT_SPANS, ODD_BLOCKS = 50, 2, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,30 @@ class Packed:
 
     @classmethod
     def of(cls, values: Array, name: object) -> "Packed":
+        """A glitch, such as a frame of -9999, is clipped: it would swamp the channel's scale."""
+        packed = cls._of(values, name)
+        if (limits := packed._glitch_limits()) is None:
+            return packed
+        return cls._of(np.clip(values, *limits, dtype=np.float32), name)
+
+    def _glitch_limits(self) -> tuple[Array, Array] | None:
+        """Each channel's limits, if a value lies far beyond what nearly all blocks hold."""
+        lows, steps = self.ranges[1:, 0], self.ranges[1:, 1]
+        if len(lows) < 2:
+            return None
+        highs, odd = lows + 255 * steps, math.ceil(ODD_BLOCKS * len(lows))
+        low, high = np.sort(lows, axis=0)[odd], np.sort(highs, axis=0)[-1 - odd]
+        # A channel that seldom fires is judged by the others, and noiseless features not at all.
+        usual = np.median(high - low)
+        span = np.maximum(high - low, usual)
+        beyond = np.maximum(low - lows.min(axis=0), highs.max(axis=0) - high) > GLITCH_SPANS * span
+        if usual < 1e-20 or not beyond.any():
+            return None
+        room = np.where(beyond, KEPT_SPANS * span, np.inf)
+        return low - room, high + room
+
+    @classmethod
+    def _of(cls, values: Array, name: object) -> "Packed":
         frames, width = values.shape
         codes = np.empty((frames, width), np.uint8)
         ranges = np.empty((1 + -(-frames // BLOCK), 2, width), np.float32)

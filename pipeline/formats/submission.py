@@ -137,14 +137,17 @@ def read_submission(path: Path) -> dict[str, Segments]:
     return results
 
 
-def check_submission(path: Path, results: Results, durations_s: Mapping[str, float]) -> None:
+def check_submission(
+    path: Path, results: Results, durations_s: Mapping[str, float], instants: bool = False
+) -> None:
     """Every video is present, and every segment is finite, ordered and inside its video."""
     if differing := sorted(set(results) ^ set(durations_s)):
         raise UserError(
             f"{path}: it and the test set disagree about {differing[0]}; run `tal infer` again"
         )
     for video, rows in results.items():
-        sound = (rows.starts >= 0) & (rows.lengths > 0) & (rows.ends <= durations_s[video])
+        ordered = rows.lengths >= 0 if instants else rows.lengths > 0
+        sound = (rows.starts >= 0) & ordered & (rows.ends <= durations_s[video])
         if not (sound & np.isfinite(rows.scores)).all():
             raise UserError(
                 f"{path}: video {video} has a segment that is empty, not finite or outside its "

@@ -45,4 +45,5 @@ def write_predictions(results: ResultPaths, found: Mapping[str, Prediction]) -> 
     return [
         write_submission(results.proposals, {name: own.proposals for name, own in found.items()}),
         write_submission(results.detections, {name: own.detections for name, own in found.items()}),
+        write_submission(results.ranked, {name: own.ranked for name, own in found.items()}),
     ]

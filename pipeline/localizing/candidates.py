@@ -12,6 +12,7 @@ from pipeline.formats.packed import Packed
 from pipeline.segments import Array, Segments
 
 FEWEST_CELLS = 2000  # kept for each video; a long one keeps a cell for every two steps
+_NAMED = "named_bounds", "named_scores", "names", "name_numbers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Candidates:
     step_s: float
     window_s: float
     extras: dict[str, Array] = field(default_factory=dict)  # whatever else its decoder needs
+    named: Segments | None = None  # where a model gives it, the chance of each (segment, class)
 
     def __getitem__(self, rows: Array) -> "Candidates":
         return replace(
@@ -45,6 +47,10 @@ class Candidates:
             "class_scores": self.class_scores,
         }
         arrays |= self.extras
+        if self.named is not None:
+            names, numbers = np.unique(self.named.labels, return_inverse=True)
+            parts = self.named.bounds, self.named.scores.astype(np.float32), names, numbers
+            arrays |= dict(zip(_NAMED, parts, strict=True))
         return files.store_arrays(
             path, "candidates", arrays, step_s=self.step_s, window_s=self.window_s
         )
@@ -54,11 +60,17 @@ class Candidates:
         arrays, header = files.load_arrays(path, "candidates")
         segments = Segments.of(arrays.pop("bounds"), arrays.pop("scores"))
         fields: dict[str, Any] = {k: arrays.pop(k) for k in ("windows", "is_peak", "class_scores")}
+        if _NAMED[0] in arrays:
+            bounds, scores, names, numbers = map(arrays.pop, _NAMED)
+            fields["named"] = Segments.of(bounds, scores, names[numbers])
         return cls(segments, **fields, **header, extras=arrays)
 
 
 def best_rows(scores: Array, steps: int) -> Array:
-    count = max(steps // 2, FEWEST_CELLS)
+    return top_rows(scores, max(steps // 2, FEWEST_CELLS))
+
+
+def top_rows(scores: Array, count: int) -> Array:
     if len(scores) <= count:
         return np.arange(len(scores))
     return np.sort(np.argpartition(-scores, count)[:count])
@@ -70,12 +82,22 @@ def average_duplicates(keys: Array, scores: Array, voters: int) -> tuple[Array, 
     return firsts, np.bincount(groups.ravel(), scores, len(firsts)) / voters
 
 
+def average_named(members: Sequence[Segments]) -> Segments:
+    """Each distinct (segment, class), with its mean score."""
+    joined = Segments.join(members)
+    keys = np.column_stack([np.unique(joined.labels, return_inverse=True)[1], joined.bounds])
+    firsts, scores = average_duplicates(keys, joined.scores, len(members))
+    return joined[firsts].rescored(scores.astype(np.float32).astype(float))
+
+
 def fuse(members: Sequence[Candidates]) -> Candidates:
     """The average of several models' candidates on one grid."""
     if len(members) == 1:
         return members[0]
+    named = [member.named for member in members if member.named is not None]
     joined = replace(
         members[0],
+        named=average_named(named) if named else None,
         segments=Segments.join([member.segments for member in members]),
         windows=np.concatenate([member.windows for member in members]),
         is_peak=np.concatenate([member.is_peak for member in members]),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from pipeline.formats.features import Features
 from pipeline.formats.model_card import ExportCard
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.decoding import Decoder, VideoDecoding, as_chances
+from pipeline.localizing.kinds import Kind
+from pipeline.localizing.picking import pick_rows
 from pipeline.localizing.tuning import choose_decoder
 from pipeline.segments import Segments
 from pipeline.segments.recall import tiou_thresholds
@@ -23,9 +25,14 @@ from pipeline.video.settings import Extract
 class Prediction:
     proposals: Segments  # the contest's list, which hedges with several rows an action
     detections: Segments  # about one labelled row an action
+    ranked: Segments  # every plausible (segment, class): the list for mAP
 
     def clipped(self, duration_s: float) -> "Prediction":
-        return Prediction(*(rows.clipped(duration_s) for rows in vars(self).values()))
+        def inside(rows: Segments) -> Segments:
+            bounds = rows.bounds.clip(0, duration_s)
+            return replace(rows, bounds=bounds)[(bounds[:, 0] < bounds[:, 1]) | (rows.lengths == 0)]
+
+        return Prediction(*map(inside, vars(self).values()))
 
 
 class Blueprint(Section):
@@ -33,6 +40,7 @@ class Blueprint(Section):
 
     width: int
     classes: tuple[str, ...]
+    kinds: tuple[Kind, ...] = ()  # of a model whose candidates are named
 
     def step_frames(self, video_frames: int) -> float:
         """The frames in each step of the network's output."""
@@ -68,8 +76,11 @@ class Card(ExportCard):
         video = VideoDecoding(candidates, tiou_thresholds(self.max_tiou))
         rows = video.proposals(self.decoder, self.max_proposals)
         proposals = rows if self.decoder.method == "soft_nms" else as_chances(rows)
-        detections = video.detections(self.decoder, self.blueprint.classes)
-        return Prediction(proposals, as_chances(detections))
+        if candidates.named is not None:
+            picked = pick_rows(candidates.named, self.blueprint.kinds, candidates.step_s)
+            return Prediction(proposals, *picked)
+        detections = as_chances(video.detections(self.decoder, self.blueprint.classes))
+        return Prediction(proposals, detections, detections)
 
     def hypotheses(self, candidates: Candidates) -> Segments:
         """Guesses at where actions lie, weighted by how likely each is. Ensembles pool these."""

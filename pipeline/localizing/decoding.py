@@ -40,6 +40,10 @@ def score_mass(ranked: Segments, budget: int) -> float:
     return float(ranked.scores[:budget].sum())
 
 
+def rows_to_rank(decoder: Decoder, budget: int) -> int:
+    return budget * (MOST_BUDGETS if decoder.row_sharing else 1)
+
+
 def trimmed(ranked: Segments, decoder: Decoder, budget: int) -> Segments:
     """A video's rows. Its share of the budget follows their number, so busy videos get more."""
     if decoder.method == "soft_nms" and not decoder.per_video:
@@ -82,15 +86,12 @@ class VideoDecoding:
         return suppress(rows, keep=keep) if decoder.per_video else rows.ranked()
 
     def proposals(self, decoder: Decoder, budget: int) -> Segments:
-        shared = decoder.row_sharing and decoder.typical_mass
-        return trimmed(
-            self.ranked(decoder, budget * (MOST_BUDGETS if shared else 1)), decoder, budget
-        )
+        return trimmed(self.ranked(decoder, rows_to_rank(decoder, budget)), decoder, budget)
 
     def detections(self, decoder: Decoder, classes: Sequence[str]) -> Segments:
         """The best guess at each action, scored by expected recall times class probability."""
         found = self.hypotheses.alone(self.weights(decoder))
-        found = hard_nms(found[found.scores >= decoder.detection_cut], DETECTION_OVERLAP)
+        found = hard_nms(found.at_least(decoder.detection_cut), DETECTION_OVERLAP)
         if not (classes and len(found)):
             return found
         steps = np.round(found.bounds / self.candidates.step_s).astype(int)

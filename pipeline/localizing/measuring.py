@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.formats.labels import Labels
 from pipeline.formats.submission import Results
 from pipeline.localizing.card import Prediction
+from pipeline.localizing.evaluation import default_tolerance
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folds import Fold, held_out_labels
 from pipeline.segments import Array
@@ -24,7 +25,9 @@ class Precision:
 
     def __call__(self, truth: Labels, detections: Results) -> Array:
         """(thresholds,) mAP."""
-        return mean_average_precision(truth.truth, detections, self.thresholds)
+        return mean_average_precision(
+            truth.truth, detections, self.thresholds, default_tolerance(truth)
+        )
 
 
 def measure(
@@ -38,7 +41,9 @@ def measure(
 
     def recall_of(labels: Labels) -> Recall:
         proposals = {name: found[name].proposals for name in labels.videos}
-        return measure_recall(labels.truth, proposals, budget, settings.thresholds)
+        return measure_recall(
+            labels.truth, proposals, budget, settings.thresholds, default_tolerance(held_out)
+        )
 
     recall = recall_of(held_out)
     by_fold = [recall_of(fold.validation).auc for fold in folds if fold.validation.action_count]

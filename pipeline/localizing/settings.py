@@ -14,7 +14,7 @@ from pipeline.training.settings import Optimizer
 
 class Decode(Section):
     method: Literal["auto", "expected_recall", "soft_nms"] = "auto"
-    sharpness: Annotated[float, Field(gt=0, le=10)] = 1.5
+    sharpness: Annotated[float, Field(gt=0, le=10)] = 1.0
     confidence: Annotated[float, Field(ge=0, le=10)] = 1.0
     calibrated: bool = True
     row_sharing: Share = 0.5
@@ -36,7 +36,7 @@ class LocalizerSettings(Localizing):
     max_proposals: Annotated[int, Field(ge=1, le=10_000)] = 100
     max_tiou: Annotated[float, Field(ge=0.5, le=0.95, multiple_of=0.05)] = 0.9
     folds: Annotated[int, Field(ge=1, le=100)] = 1
-    refit: bool = False
+    refit: bool | None = False  # null carries on from a lone fold, briefly, on every video
     onnx: bool = False
     train: LocalizerTrain = LocalizerTrain()
     decode: Decode = Decode()

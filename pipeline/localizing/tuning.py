@@ -8,9 +8,10 @@ import numpy as np
 from pipeline.core.console import progress
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, VideoDecoding, score_mass, trimmed
+from pipeline.localizing.evaluation import TOLERANCE_FRAMES
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.segments import Segments
-from pipeline.segments.recall import measure_recall
+from pipeline.segments.recall import Recall, measure_recall
 
 MOST_VIDEOS = 150  # bounds the time that choosing takes
 FEWEST_VIDEOS = 8  # with fewer, a bootstrap cannot tell a lead from luck
@@ -31,6 +32,28 @@ def _rankers(settings: LocalizerSettings) -> list[Decoder]:
     return [own.model_copy(update=rival) for rival in rivals]
 
 
+def try_decoder(
+    settings: LocalizerSettings,
+    decoder: Decoder,
+    truth: Mapping[str, Segments],
+    ranked: Mapping[str, Segments],
+    frame_s: float,
+) -> tuple[Decoder, Recall]:
+    """The decoder fitted to the rows that it ranked, and the recall of its proposals."""
+    budget = settings.max_proposals
+    mass = float(np.mean([score_mass(rows, budget) for rows in ranked.values()]))
+    decoder = decoder.model_copy(update={"typical_mass": mass})
+    proposals = {name: trimmed(rows, decoder, budget) for name, rows in ranked.items()}
+    tolerance_s = TOLERANCE_FRAMES * frame_s  # for instants
+    return decoder, measure_recall(truth, proposals, budget, settings.thresholds, tolerance_s)
+
+
+def noise_margin(recall: Recall) -> float:
+    """The lead in AUC that these videos could give by luck."""
+    low, high = recall.interval() if len(recall.videos) >= FEWEST_VIDEOS else (-100, 100)
+    return (high - low) / 2
+
+
 def choose_decoder(
     settings: LocalizerSettings, truth: Mapping[str, Segments], load: Callable[[str], Candidates]
 ) -> Decoder:
@@ -41,19 +64,15 @@ def choose_decoder(
     rankers, budget = _rankers(settings)[: None if compare else 1], settings.max_proposals
     ranked: list[dict[str, Segments]] = [{} for _ in rankers]
     for name in progress(truth, "choosing a decoder"):
-        video = VideoDecoding(load(name), settings.thresholds)
+        video = VideoDecoding(candidates := load(name), settings.thresholds)
         for ranker, lists in zip(rankers, ranked, strict=True):
             lists[name] = video.ranked(ranker, MOST_BUDGETS * budget)
 
     trials = []
     for ranker, lists in zip(rankers, ranked, strict=True):
-        mass = float(np.mean([score_mass(rows, budget) for rows in lists.values()]))
-        for sharing in (
-            (ranker.row_sharing, 0.0, 1.0) if len(rankers) > 1 else (ranker.row_sharing,)
-        ):
-            decoder = ranker.model_copy(update={"row_sharing": sharing, "typical_mass": mass})
-            proposals = {name: trimmed(rows, decoder, budget) for name, rows in lists.items()}
-            trials.append((decoder, measure_recall(truth, proposals, budget, settings.thresholds)))
+        for sharing in (ranker.row_sharing, 0.0, 1.0)[: None if len(rankers) > 1 else 1]:
+            decoder = ranker.model_copy(update={"row_sharing": sharing})
+            trials.append(try_decoder(settings, decoder, truth, lists, candidates.step_s))
     first = trials[0][1]
     clear = [
         trial
@@ -61,6 +80,8 @@ def choose_decoder(
         if trial[1].auc > first.auc and trial[1].interval(first)[0] > 0
     ]
     chosen = max([trials[0], *clear], key=lambda trial: trial[1].auc)[0]
+    if candidates.named is not None:  # chances need no cut
+        return chosen
 
     rows = [VideoDecoding(load(name), settings.thresholds).detections(chosen, ()) for name in truth]
     scores = Segments.join(rows).ranked().scores

@@ -8,7 +8,8 @@ from pathlib import Path
 from pipeline.formats.labels import Labels, read_labels
 from pipeline.runs.paths import RunPaths
 
-REFIT = "refit"
+REFIT = "refit"  # the model that trains afresh on every video
+TOP_UP = "final"  # the one that carries on from a lone fold instead
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class ResultPaths:
         self.candidates = candidates
         self.proposals = folder / "proposals.json"
         self.detections = folder / "detections.json"
+        self.ranked = folder / "ranked.json"
         self.classes = folder / "classes.json"
         self.metrics = folder / "metrics.json"
         self.pictures = folder / "pictures.npz"
@@ -48,13 +49,15 @@ class RunPaths:
         self.submission_zip = root / "submission.zip"
         self.submission_json = root / "submission.json"
         self.detections = root / "detections.json"
+        self.ranked = root / "ranked.json"
         self.report = root / "report.html"
 
     @property
     def owned(self) -> list[Path]:
         """What the stages write, and may replace."""
         folders = [self.stamps, self.initial, self.shelf, *(self.root / s for s in STAGES[:-1])]
-        return [*folders, self.settings, self.submission_zip, self.submission_json, self.detections]
+        results = [self.submission_zip, self.submission_json, self.detections, self.ranked]
+        return [*folders, self.settings, *results]
 
     def stamp(self, step: str) -> Path:
         return self.stamps / f"{step}.json"

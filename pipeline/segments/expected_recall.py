@@ -6,6 +6,7 @@ from pipeline.segments.core import Array, Segments
 from pipeline.segments.overlap import iou
 
 _TIE = 1e-6
+_BLOCK = 512  # rows paired at once, which keeps the work in the cache
 
 
 class Hypotheses:
@@ -13,23 +14,30 @@ class Hypotheses:
 
     def __init__(self, segments: Segments, thresholds: Array) -> None:
         self.segments = segments[np.argsort(segments.bounds.sum(axis=1), kind="stable")]
-        bounds, count = self.segments.bounds, len(segments)
+        self._count = len(segments)
         # tIoU >= t keeps two centres within (1 - t) / 2t of either length, so pairs are few.
-        lowest = thresholds[0] - _TIE
-        centres, reach = bounds.mean(axis=1), self.segments.lengths * (1 - lowest) / (2 * lowest)
+        lowest, centres = thresholds[0] - _TIE, self.segments.bounds.mean(axis=1)
+        reach = self.segments.lengths * (1 - lowest) / (2 * lowest)
         firsts = np.searchsorted(centres, centres - reach)
-        sizes = np.searchsorted(centres, centres + reach, side="right") - firsts
-        offsets = np.cumsum(sizes) - sizes
-        others = np.arange(sizes.sum()) - np.repeat(offsets - firsts, sizes)
-        overlaps = iou(np.repeat(bounds, sizes, axis=0), bounds.take(others, axis=0))
-        close = np.flatnonzero(overlaps >= lowest)
+        lasts = np.searchsorted(centres, centres + reach, side="right")
+        blocks = [slice(row, row + _BLOCK) for row in range(0, max(self._count, 1), _BLOCK)]
+        pairs = [self._pairs(rows, firsts[rows], lasts[rows], lowest) for rows in blocks]
+        sizes, self._others, self._overlaps = map(np.concatenate, zip(*pairs, strict=True))
+        # Hypothesis i pairs with _others[_rows[i]:_rows[i + 1]], itself included.
+        self._rows = np.append(0, np.cumsum(sizes))
         # Rounding decides an exact tie with a threshold, so a tie counts as half.
         steps = np.sort(np.concatenate([thresholds - _TIE, thresholds + _TIE]))
-        met = np.searchsorted(steps, overlaps[close], side="right") / len(steps)
-        # Hypothesis i pairs with _others[_rows[i]:_rows[i + 1]], itself included.
-        self._rows = np.append(np.searchsorted(close, offsets), len(close))
-        self._others, self._met = others[close], met
-        self._count = count
+        self._met = np.searchsorted(steps, self._overlaps, side="right") / len(steps)
+
+    def _pairs(self, rows: slice, firsts: Array, lasts: Array, lowest: float) -> list[Array]:
+        """How many close neighbours each of some rows has, which they are, and their tIoUs."""
+        bounds, sizes = self.segments.bounds, lasts - firsts
+        offsets = np.cumsum(sizes) - sizes
+        others = np.arange(sizes.sum()) - np.repeat(offsets - firsts, sizes)
+        overlaps = iou(np.repeat(bounds[rows], sizes, axis=0), bounds.take(others, axis=0))
+        close = np.flatnonzero(overlaps >= lowest)
+        counts = np.diff(np.searchsorted(close, offsets), append=len(close))
+        return [counts, others[close], overlaps[close]]
 
     def _pooled(self, values: Array, combine: np.ufunc = np.add) -> Array:
         """`values` combined over each hypothesis's neighbours."""
@@ -56,6 +64,23 @@ class Hypotheses:
         if not self._count:
             return self.segments
         return self.segments.rescored(self._gains(weights, np.zeros(self._count), 0, self._count))
+
+    def chances(self, weights: Array, tiou: float) -> Array:
+        """For each hypothesis, the weight of those that it would match at this tIoU."""
+        matched = weights[self._others] * (self._overlaps >= tiou - _TIE)
+        return np.add.reduceat(matched, self._rows[:-1]) if self._count else weights
+
+    def hedge(self, weights: Array, rounds: int) -> Segments:
+        """As `pick`, for every place at once: each round takes all that lead their neighbours."""
+        covered, picks = np.zeros(self._count), []
+        for _ in range(rounds if self._count else 0):
+            gains = self._gains(weights, covered, 0, self._count)
+            ranks = np.argsort(np.argsort(gains, kind="stable"))  # so that ties have one leader
+            leads = (ranks == self._pooled(ranks, np.maximum)) & (gains > 0)
+            pairs = np.repeat(leads, np.diff(self._rows))
+            np.maximum.at(covered, self._others[pairs], self._met[pairs])
+            picks.append(self.segments.rescored(gains)[leads])
+        return Segments.join(picks)
 
     def pick(self, weights: Array, keep: int) -> Segments:
         """Up to `keep` proposals, each scored by what it adds to those before it."""

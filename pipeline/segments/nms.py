@@ -2,8 +2,14 @@
 
 import numpy as np
 
-from pipeline.segments.core import Segments
+from pipeline.segments.core import Array, Segments
 from pipeline.segments.overlap import Overlap, iou
+
+
+def _neighbours(bounds: Array) -> tuple[Array, Array]:
+    """For bounds in time order, the run of rows that can overlap each. It keeps the cost linear."""
+    starts, ends = bounds.T
+    return np.searchsorted(np.maximum.accumulate(ends), starts), np.searchsorted(starts, ends)
 
 
 def soft_nms(
@@ -23,9 +29,7 @@ def soft_nms(
         return segments
     segments = segments.in_time_order()
     bounds, scores = segments.bounds, segments.scores.copy()
-    # Only a run of neighbours can overlap a pick, which keeps long videos cheap.
-    firsts = np.searchsorted(np.maximum.accumulate(segments.ends), segments.starts)
-    lasts = np.searchsorted(segments.starts, segments.ends)
+    firsts, lasts = _neighbours(bounds)
     tolerated = limits[0] + (limits[1] - limits[0]) * segments.lengths / window
     picks, picked_scores = [], []
     for _ in range(min(keep, len(segments))):
@@ -40,12 +44,19 @@ def soft_nms(
     return segments[picks].rescored(np.array(picked_scores))
 
 
+def unbeaten(segments: Segments, limit: float, overlap: Overlap = iou) -> Array:
+    """The rows, best first, that no better kept one overlaps by more than `limit`."""
+    by_time = np.argsort(segments.starts, kind="stable")
+    bounds = segments.bounds[by_time]
+    firsts, lasts = _neighbours(bounds)
+    places, beaten, kept = np.argsort(by_time), np.zeros(len(bounds), bool), []
+    for place in places[np.argsort(-segments.scores, kind="stable")].tolist():
+        if not beaten[place]:
+            kept.append(place)
+            near = slice(firsts[place], lasts[place])
+            beaten[near] |= overlap(bounds[place], bounds[near]) > limit
+    return by_time[np.array(kept, int)]
+
+
 def hard_nms(segments: Segments, limit: float, overlap: Overlap = iou) -> Segments:
-    """Best first, without any segment that overlaps a better kept one by more than `limit`."""
-    segments = segments.ranked()
-    waiting, kept = np.arange(len(segments)), []
-    while len(waiting):
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        waiting = waiting[overlap(segments.bounds[best], segments.bounds[waiting]) <= limit]
-    return segments[np.array(kept, int)]
+    return segments[unbeaten(segments, limit, overlap)]

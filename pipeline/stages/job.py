@@ -19,7 +19,7 @@ from pipeline.localizing.family import AnyFamily, Instances
 from pipeline.localizing.prediction import open_member
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folder import Run
-from pipeline.runs.folds import REFIT, Fold, folds_of
+from pipeline.runs.folds import REFIT, TOP_UP, Fold, folds_of
 
 
 class Job:
@@ -30,7 +30,7 @@ class Job:
         self.family, self.run, self.paths = family, run, run.paths
         self.settings: LocalizerSettings = run.settings
         self.folds = folds_of(run.paths, self.settings.folds)
-        self.refit = Fold(run.paths, REFIT)
+        self.refit = Fold(run.paths, REFIT if self.settings.refit else TOP_UP)
 
     @cached_property
     def store(self) -> Store:
@@ -54,7 +54,8 @@ class Job:
 
     @property
     def models(self) -> list[Fold]:
-        return [*self.folds, self.refit] if self.settings.refit else self.folds
+        """Stage 1 has decided whether a last model trains on every video."""
+        return [*self.folds, self.refit] if self.refit.paths[0].is_file() else self.folds
 
     @cached_property
     def known(self) -> Labels:

@@ -151,6 +151,13 @@ def divisions(job: Job) -> list[tuple[Labels, Labels]]:
     return pairs
 
 
+def _tops_up(job: Job, validation: Labels) -> bool:
+    """Whether a lone model goes on to its validation videos. A subset that labels name is safe."""
+    settings, subsets = job.settings, {video.subset for video in validation.videos.values()}
+    is_wanted = settings.refit is None and settings.folds == 1 and settings.train.epochs > 0
+    return is_wanted and bool(subsets) and "validation" not in subsets
+
+
 def _parts(job: Job) -> dict[Path, Labels]:
     """The labels of each file to write."""
     pairs, reads_times = divisions(job), job.family.reads_times
@@ -159,7 +166,7 @@ def _parts(job: Job) -> dict[Path, Labels]:
         if not reads_times:
             train, validation = _without_times(train), cleaned(validation)
         parts |= dict(zip(fold.paths, (train, validation), strict=True))
-    if job.settings.refit:
+    if job.settings.refit or _tops_up(job, pairs[0][1]):
         train, validation = pairs[0]
         videos = [*validation.videos.values(), *train.videos.values()]
         whole = train.having(video for video in videos if video.subset != "test")

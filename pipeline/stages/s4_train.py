@@ -1,5 +1,6 @@
-"""Stage 4: train on each fold, and then on every labelled video if asked to refit."""
+"""Stage 4: train on each fold, and then on every labelled video."""
 
+import math
 import statistics
 import tempfile
 import time
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from pipeline.core.console import say
 from pipeline.formats import files
 from pipeline.localizing.prediction import open_member
-from pipeline.runs.folds import Fold, held_out_labels
+from pipeline.runs.folds import TOP_UP, Fold, held_out_labels
 from pipeline.runs.shelf import Lineage
 from pipeline.runs.steps import Made
 from pipeline.runs.weights import starting_weights
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from pipeline.localizing.task import LocalizerTask
 
 DECODER_TRIALS = 3  # what choosing a decoder costs, in predictions of the validation videos
+TOP_UP_SHARE = 0.4  # of its epochs, for which a model carries on with its validation videos added
 
 
 def _inputs(job: Job) -> object:
@@ -47,6 +49,7 @@ def reads(job: Job) -> object:
     return [
         job.settings.for_training(),
         job.settings.pick(["refit", "visualdl", "time_budget"]),
+        len(job.models),
         _inputs(job),
     ]
 
@@ -57,7 +60,12 @@ def _task(job: Job, model: Fold) -> "LocalizerTask":
     task = job.family.task(
         settings, job.blueprint, job.instances, model.train, validation, job.index.open
     )
-    if path := settings.train.initial_weights:
+    if model.name == TOP_UP:
+        from pipeline.training import distributed
+
+        distributed.meet()  # the leader has then written the checkpoint
+        task.start_from(job.paths.checkpoint(job.folds[0].name))
+    elif path := settings.train.initial_weights:
         kept = task.start_from(starting_weights(job.paths, path))
         say(f"  {model.name} starts from {path}: {kept}")
     return task
@@ -97,13 +105,14 @@ def make(job: Job) -> Made:
     begin_training(job.run, job.paths.train, lineage)
     reserved_s = _rehearse(job) if needs_rehearsal(job.run, job.settings.onnx) else 0
     best: dict[str, dict[str, float]] = {}
+    shares = [TOP_UP_SHARE if model.name == TOP_UP else 1 for model in job.models]
     for position, model in enumerate(job.models):
         schedule = job.settings.train
         if model is job.refit:
             epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
-            schedule = schedule.model_copy(update={"epochs": epochs})
+            schedule = schedule.model_copy(update={"epochs": math.ceil(shares[position] * epochs)})
         task = _task(job, model)
-        seconds = (job.run.seconds_left - reserved_s) / (len(job.models) - position)
+        seconds = (job.run.seconds_left - reserved_s) * shares[position] / sum(shares[position:])
         if log := fit(job.run, model.name, task, schedule, seconds):
             best[model.name] = history.best_row(log)
     chosen = "".join(

@@ -11,7 +11,7 @@ from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.card import Card
 from pipeline.localizing.measuring import Precision, measure
 from pipeline.localizing.prediction import open_member
-from pipeline.runs.folds import REFIT, held_out_labels
+from pipeline.runs.folds import held_out_labels
 from pipeline.runs.steps import Made
 from pipeline.segments import Segments
 from pipeline.stages.job import Job, digests
@@ -91,7 +91,8 @@ def make(job: Job) -> Made:
     decoder = job.family.card.choose_decoder(
         settings, truth, lambda name: Candidates.load(candidates[name])
     )
-    card = job.card({REFIT: keys[REFIT]} if settings.refit else keys, decoder)
+    last = job.refit.name
+    card = job.card({last: keys[last]} if last in keys else keys, decoder)
     shutil.rmtree(results.folder, ignore_errors=True)
     measured = Made([], "no video is held out, so there is no score")
     if held_out_labels(job.folds).videos:

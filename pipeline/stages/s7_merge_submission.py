@@ -7,19 +7,20 @@ from pipeline.stages.job import Job, digests
 
 
 def reads(job: Job) -> object:
-    return digests([job.paths.test.proposals, job.paths.test.detections])
+    return digests([job.paths.test.proposals, job.paths.test.detections, job.paths.test.ranked])
 
 
 def make(job: Job) -> Made:
     paths, index = job.paths, job.index
     videos = index.test_videos or load_listing(paths, paths.test)
     durations_s = {name: index.videos[name].timeline.duration_s for name in videos}
-    sources = paths.test.proposals, paths.test.detections
-    proposals, detections = map(read_submission, sources)
-    for source, results in zip(sources, (proposals, detections), strict=True):
-        check_submission(source, results, durations_s)
+    sources = paths.test.proposals, paths.test.detections, paths.test.ranked
+    proposals, detections, ranked = map(read_submission, sources)
+    for source, results in zip(sources, (proposals, detections, ranked), strict=True):
+        check_submission(source, results, durations_s, instants=results is not proposals)
     outputs = [
         write_submission(paths.detections, detections),
+        write_submission(paths.ranked, ranked),
         write_submission(paths.submission_json, proposals),
         write_submission(paths.submission_zip, proposals),
     ]
@@ -27,5 +28,6 @@ def make(job: Job) -> Made:
     return Made(
         outputs,
         f"{sum(map(len, proposals.values()))} proposals for {len(proposals)} {kind} videos in "
-        f"{paths.submission_zip}; one row an action in {paths.detections}",
+        f"{paths.submission_zip}; one row an action in {paths.detections}; the list for mAP "
+        f"in {paths.ranked}",
     )

@@ -11,8 +11,9 @@ History = list[dict[str, float]]  # a row an epoch; "score" is the validation me
 
 
 def best_row(history: History) -> dict[str, float]:
-    """The latest of the best epochs; the last epoch where nothing validates."""
-    return max(reversed(history), key=lambda row: row.get("score", 0))
+    """The latest epoch that is within its margin of the best; the last where nothing validates."""
+    best = max(row.get("score", 0) for row in history)
+    return next(r for r in reversed(history) if r.get("score", 0) + r.get("margin", 0) >= best)
 
 
 def write_log(folder: Path, history: History) -> None:

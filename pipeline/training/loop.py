@@ -39,6 +39,7 @@ class Task(ABC):
     model: nn.Layer
     steps_per_epoch: int
     metric = "score"
+    margin = 0.0  # how far the last validation score may trail the best, and still be preferred
     thaw_epoch: int | None = None  # when frozen parameters begin to train
 
     @abstractmethod
@@ -152,6 +153,7 @@ class Trainer:
             self._save_last()  # refuses, and so keeps the last sound checkpoint
         if (score := self.task.validate()) is not None:
             figures["score"] = distributed.leaders(score)
+            figures |= {"margin": self.task.margin} if self.task.margin else {}
         return figures
 
     def _close_epoch(self, epoch: int, seconds: float) -> None:

@@ -39,7 +39,7 @@ class WeakCard(Card):
         found = detect(scores, activations, self.blueprint.classes, candidates.step_s, self.decoder)
         if self.decoder.convention == "plain":
             found = found.clipped(candidates.window_s)
-        return Prediction(found, found)
+        return Prediction(found, found, found)
 
     def hypotheses(self, candidates: Candidates) -> Segments:
         found = self.decode(candidates).detections.clipped(candidates.window_s)

@@ -143,7 +143,7 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
         [fold], network = folds_of(run, 1), dict(stored["network"])
         del network["test_branches"]
         return [
-            blueprint.model_dump() | {"network": network},
+            blueprint.model_dump(exclude={"kinds"}) | {"network": network},
             {key: stored[key] for key in ("seed", "train")},
             files.file_fingerprint(fold.paths[0]),
             index.digests(fold.train.videos),

@@ -20,7 +20,8 @@ from scripts import peer
 
 
 def build(recipe, width, window, durations):
-    settings = load_settings(Settings, recipe)
+    changes = {"network.score": "joint"} if recipe == "joint" else {}
+    settings = load_settings(Settings, "default" if changes else recipe, changes)
     layout = Layout(
         window=window, durations=durations, frames_per_step=1, seamless=settings.windows.seamless
     )
@@ -147,7 +148,7 @@ def test_classic_targets_follow_their_definition():
     assert targets.iou_weight.sum() == pytest.approx(10 / 2)
 
 
-@pytest.mark.parametrize("recipe", ["default", "rank12"])
+@pytest.mark.parametrize("recipe", ["joint", "rank12"])
 @pytest.mark.parametrize("actions", [[], [(0, 900)], [(3.2, 3.3)]])
 def test_the_loss_is_finite_for_any_batch(recipe, actions):
     model, grid = build(recipe, 7, 12, 6)
@@ -160,8 +161,8 @@ def test_the_loss_is_finite_for_any_batch(recipe, actions):
     assert all(np.isfinite(values).all() for values in gradients(model).values())
 
 
-def test_the_default_networks_gradient_is_the_slope_of_its_loss():
-    model, grid = build("default", 7, 12, 6)
+def test_the_joint_networks_gradient_is_the_slope_of_its_loss():
+    model, grid = build("joint", 7, 12, 6)
     model.eval()
     actions = Segments.of([(grid.before + 2, grid.before + 6)], labels=["b"])
     targets = Targets(*map(paddle.to_tensor, targets_for(grid, [actions] * 2, True)))

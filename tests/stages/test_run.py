@@ -44,7 +44,7 @@ def test_training_learns_to_find_and_name_actions(finished, rerun, capsys):
 
 
 def test_a_setting_reruns_only_what_it_affects(rerun, capsys, monkeypatch):
-    monkeypatch.setattr(Scanner, "__call__", None)  # none of these needs the network again
+    monkeypatch.setattr(Scanner, "outputs", None)  # none of these needs the network again
     assert redone(capsys, rerun) == []
     assert redone(capsys, rerun, **{"decode.method": "soft_nms"}) == [
         "export",

@@ -1,0 +1,157 @@
+"""From a network's evidence at each step to the chance of each (segment, kind).
+
+A segment's log-odds add its start, its end, its cell of the map, its steps' classes and its length.
+Segments on one track then compete for the time. The cost is linear in the video's length.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.localizing.candidates import FEWEST_CELLS, Candidates, best_rows, top_rows
+from pipeline.localizing.habits import Habits
+from pipeline.localizing.kinds import INSTANT_STEPS, Kind, tracks_of
+from pipeline.segments import Array, Segments
+from pipeline.segments.chain import chain_chances
+from pipeline.segments.timeline import to_seconds
+
+ACTION_BONUS = 0.5  # log-odds; unseen videos give weaker evidence than training videos did
+HOPELESS = -10  # log-odds below which a segment is not weighed
+CELLS_A_STEP, DENSE_CELLS = 8, 20_000  # the most that are weighed: for each step, or in all
+ROOM_FOR_LONGER = 2  # times the longest training action
+PART_STEPS, LEAST_MARGIN = 10_000, 256  # a long video is weighed in overlapping parts
+LEAST_CHANCE, ROWS_A_KIND = 1e-4, 60  # each kind keeps its best rows, however unlikely
+
+
+class Evidence(NamedTuple):
+    """Log-odds against background, for one video."""
+
+    classes: Array  # (steps, kinds)
+    starts: Array  # (steps, tracks) that an action's first step is here
+    ends: Array  # (steps, tracks) that its last step is
+    cells: Array  # (steps, durations, tracks) what a map adds to that start and end; may be zeros
+
+
+def _strongest(log_odds: Array, block: int) -> Array:
+    """The likeliest boundaries in each block of steps: as many as keep their pairs linear."""
+    count = min(4 * math.isqrt(block), block - 1)
+    padded = np.pad(log_odds, (0, -len(log_odds) % block), constant_values=-np.inf)
+    best = np.argpartition(-padded.reshape(-1, block), count, axis=1)[:, :count]
+    steps = np.sort((best + block * np.arange(len(best))[:, None]).ravel())
+    return steps[padded[steps] > 0.75 * HOPELESS]
+
+
+def _long_segments(starts: Array, ends: Array, shortest: int, longest: float) -> Iterator[Array]:
+    """(n, 2) bounds beyond the map's reach, for each octave of length."""
+    while shortest < min(longest, len(starts)):
+        firsts, stops = _strongest(starts, shortest), _strongest(ends, shortest) + 1
+        low, high = (np.searchsorted(stops, firsts + k * shortest, side="right") for k in (1, 2))
+        sizes = high - low
+        picks = np.arange(sizes.sum()) + np.repeat(low - sizes.cumsum() + sizes, sizes)
+        yield np.column_stack([np.repeat(firsts, sizes), stops[picks]])
+        shortest *= 2
+
+
+def _plausible(evidence: Evidence, habits: Habits) -> tuple[Array, Array]:
+    """(n, 2) bounds of one track's segments that are worth weighing, and (n,) their log-odds."""
+    classes, starts, ends, cells = evidence
+    steps, durations = cells.shape
+    firsts, lengths = np.nonzero(np.add.outer(np.arange(steps), np.arange(durations)) < steps)
+    longer = _long_segments(starts, ends, durations, ROOM_FOR_LONGER * habits.longest[0])
+    bounds = np.concatenate([np.column_stack([firsts, firsts + lengths + 1]), *longer])
+    log_odds = starts[bounds[:, 0]] + ends[bounds[:, 1] - 1]
+    log_odds[: len(firsts)] += cells[firsts, lengths]
+    best_class = np.append(0, classes.max(axis=1).cumsum(dtype=float)) / habits.typical[0]
+    hope = log_odds + best_class[bounds[:, 1]] - best_class[bounds[:, 0]]
+    count = np.clip((hope > HOPELESS).sum(), FEWEST_CELLS, max(CELLS_A_STEP * steps, DENSE_CELLS))
+    kept = top_rows(hope, int(count))
+    return bounds[kept], log_odds[kept]
+
+
+def _log_softmax(values: Array) -> Array:
+    values = values - values.max(axis=1, keepdims=True)
+    return values - np.log(np.exp(values).sum(axis=1, keepdims=True))
+
+
+def _weigh(evidence: Evidence, habits: Habits, kinds: Sequence[Kind]) -> tuple[Array, Array]:
+    """(n, 2) bounds and (n, kinds) chances of one track's segments."""
+    bounds, anywhere = _plausible(evidence, habits)
+    lengths = bounds[:, 1] - bounds[:, 0]
+    totals = np.pad(evidence.classes.cumsum(axis=0, dtype=float), ((1, 0), (0, 0)))
+    means = (totals[bounds[:, 1]] - totals[bounds[:, 0]]) / lengths[:, None]  # (n, kinds)
+    # Neighbouring steps say much the same, so a typical action counts as one look at its class.
+    # A shorter one still gets a whole look at which class it is.
+    looks = lengths[:, None] / habits.typical
+    log_odds = looks * means + np.maximum(1 - looks, 0) * _log_softmax(means)
+    log_odds += anywhere[:, None] + ACTION_BONUS
+    log_odds += habits.length_log_odds(np.arange(lengths.max()) + 1)[lengths - 1]
+    log_odds[np.outer(lengths != INSTANT_STEPS, [kind.instant for kind in kinds])] = -np.inf
+    if kinds[0].overlaps_itself:  # nothing competes, so the boundaries and the map decide alone
+        return bounds, np.exp(-np.logaddexp(0, -anywhere))[:, None] * np.isfinite(log_odds)
+    return bounds, chain_chances(bounds, log_odds, habits.follows.astype(float))
+
+
+def _weigh_parts(
+    evidence: Evidence, habits: Habits, kinds: Sequence[Kind]
+) -> Iterator[tuple[Array, Array]]:
+    """`_weigh` in bounded memory. What lies a margin away hardly sways a segment."""
+    margin = max(math.ceil(2 * ROOM_FOR_LONGER * habits.longest[0]), LEAST_MARGIN)
+    size = max(PART_STEPS, 4 * margin)
+    for first in range(0, len(evidence.starts), size):
+        low = max(first - margin, 0)
+        part = Evidence(*(values[low : first + size + margin] for values in evidence))
+        bounds, chances = _weigh(part, habits, kinds)
+        own = (bounds[:, 0] + low >= first) & (bounds[:, 0] + low < first + size)
+        yield bounds[own] + low, chances[own]
+
+
+def _named(bounds: Array, chances: Array, kinds: Sequence[Kind]) -> Iterator[Segments]:
+    """Each kind's likeliest rows, with instants as the middles of their spans."""
+    steps = bounds[:, 0].max(initial=0) - bounds[:, 0].min(initial=2**62)
+    likely = np.zeros(chances.shape, bool)
+    likely.flat[top_rows(chances.ravel(), max(steps, DENSE_CELLS // 4))] = True
+    likely &= chances > LEAST_CHANCE
+    for kind, own, kept in zip(kinds, chances.T, likely.T, strict=True):
+        kept[top_rows(own, ROWS_A_KIND)] = True
+        rows = np.flatnonzero(kept & (own > 1e-30))
+        places = bounds[rows].mean(axis=1).repeat(2) if kind.instant else bounds[rows]
+        yield Segments.of(places, own[rows], np.full(len(rows), kind.label))
+
+
+def weigh_segments(
+    evidence: Evidence,
+    habits: Habits,
+    kinds: Sequence[Kind],
+    step_frames: float,
+    frames: int,
+    fps: float,
+) -> Candidates:
+    """A video's candidates, each scored by the chance that it is an action, exactly."""
+    named: list[Segments] = []
+    anonymous: list[Segments] = []
+    for number, track in enumerate(tracks_of(kinds)):
+        own = Evidence(evidence.classes[:, track], *(part[..., number] for part in evidence[1:]))
+        own_kinds = [kinds[kind] for kind in track]
+        for bounds, chances in _weigh_parts(own, habits.only(track), own_kinds):
+            named += _named(bounds, chances, own_kinds)
+            anonymous.append(Segments.of(bounds, chances.sum(axis=1)))
+
+    def in_seconds(rows: Segments) -> Segments:
+        bounds = to_seconds(np.minimum(rows.bounds * step_frames, frames), fps)
+        return replace(rows, bounds=bounds, scores=rows.scores.astype(np.float32).astype(float))
+
+    cells, step_s = Segments.join(anonymous), float(to_seconds(step_frames, fps))
+    cells = in_seconds(cells[best_rows(cells.scores, len(evidence.classes))])
+    cells = cells[cells.scores > 0]
+    return Candidates(
+        cells,
+        windows=np.zeros(len(cells), int),
+        is_peak=np.ones(len(cells), bool),
+        class_scores=evidence.classes,
+        step_s=step_s,
+        window_s=step_s * ROOM_FOR_LONGER * float(habits.longest.max()),
+        named=in_seconds(Segments.join(named)),
+    )
