@@ -119,6 +119,8 @@ class Collector:
             name = video_name(path.name)
             is_own = name in self.labelled and name != streams.without_stream(name)
             group = (path,) if is_own else streams.stream_files(path)
+            if not all(own.is_relative_to(self.data) for own in group):
+                group = (path,)  # the data folder is one stream's own
             groups[group] = streams.features_name(group)
         lone = {
             group: streams.without_stream(name)

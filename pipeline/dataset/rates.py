@@ -15,7 +15,8 @@ from pipeline.video.reader import duration_s
 SNIPPET_S = 2.2  # a clip model gives no row for the last frames, up to 64 of them at 30 fps
 MOST_COVERED = 0.85  # labels that reach further leave no room for a higher usual rate
 FEWEST_ACTIONS = 20
-CLEARLY = 4  # times the contrast
+# How many times the usual contrast another rate must give. Chance seldom makes videos agree.
+LEAD, LEAD_IF_ALL_AGREE, FEWEST_TO_AGREE = 4, 1.5, 3
 _VIDEO_RATES = (24, 25, 30000 / 1001, 30, 50, 60000 / 1001, 60, 120)
 _SAMPLES = 4000
 
@@ -73,13 +74,16 @@ def refuse_better_rate(seen: Sequence[tuple[Video, Array]], fps: float, data: ob
     highest = min(len(values) / video.actions.ends.max() for video, values in seen)
     usual = {rate / step for rate in _VIDEO_RATES for step in (1, 2, 4, 8, 16)}
     usual |= {fps * times for times in (1.5, 2, 3, 4, 5, 8, 10, 16)}
-    contrasts = {
-        rate: np.mean([_contrast(video, values, rate) for video, values in seen])
-        for rate in (fps, *sorted(own for own in usual if 1.03 * fps < own < 1.02 * highest))
-    }
-    best = max(contrasts, key=contrasts.__getitem__)
-    others = [contrast for rate, contrast in contrasts.items() if abs(rate / best - 1) > 0.03]
-    if best != fps and contrasts[best] > CLEARLY * max(contrasts[fps], np.median(others)):
+    rates = np.array([fps, *sorted(own for own in usual if 1.03 * fps < own < 1.02 * highest)])
+    by_video = np.array(
+        [[_contrast(video, values, own) for own in rates] for video, values in seen]
+    )
+    contrasts = by_video.mean(axis=0)  # (rates,)
+    best = rates[contrasts.argmax()]
+    is_near = np.abs(rates / best - 1) < 0.03
+    all_agree = len(seen) >= FEWEST_TO_AGREE and is_near[by_video.argmax(axis=1)].all()
+    lead = LEAD_IF_ALL_AGREE if all_agree else LEAD
+    if best != fps and contrasts.max() > lead * max(contrasts[0], np.median(contrasts[~is_near])):
         raise UserError(
             f"{data}: the features match the labels at {best:.5g} fps, and not at {fps:g}; give "
             f"their rate with --set fps={best:.5g}"

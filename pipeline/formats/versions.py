@@ -25,6 +25,7 @@ FORMAT_VERSIONS = {
 def _config_1(settings: Content) -> Content:
     if "fusion" in settings:  # the two-stream model
         return settings | {"hold_out": "last"}
+    settings = settings | {"partly_labelled": False}  # all time without actions was background
     if "windows" in settings and "decode" in settings:  # BMN chose checkpoints with its decoder
         return settings | {"checkpoint_decode": settings["decode"]}
     return settings

@@ -50,12 +50,24 @@ def _runs(pieces: Array, edges: Array) -> tuple[Array, Array]:
 
 
 def edit_distance(first: Array, second: Array) -> int:
-    shorter, longer = sorted((first, second), key=len)
-    costs = steps = np.arange(len(longer) + 1)
-    for item in shorter:
-        direct = np.r_[costs[0] + 1, np.minimum(costs[1:] + 1, costs[:-1] + (longer != item))]
-        costs = np.minimum.accumulate(direct - steps) + steps  # lets insertions follow each other
-    return int(costs[-1])
+    """Levenshtein's distance by Myers' method, which takes a whole column of the table at once.
+
+    Bit k of `rises` or `falls` says that the column's value goes up or down by one at row k.
+    """
+    rows = (1 << len(first)) - 1
+    places = {
+        item: int.from_bytes(np.packbits(first == item, bitorder="little").tobytes(), "little")
+        for item in set(second.tolist())
+    }
+    rises, falls = rows, 0
+    for item in second.tolist():
+        equal = places[item] | falls
+        same_as_diagonal = (((equal & rises) + rises) ^ rises) | equal
+        rises_across = (falls | ~(same_as_diagonal | rises)) << 1 | 1
+        falls_across = (rises & same_as_diagonal) << 1
+        rises = (falls_across | ~(same_as_diagonal | rises_across)) & rows
+        falls = rises_across & same_as_diagonal & rows
+    return len(second) + rises.bit_count() - falls.bit_count()
 
 
 def score_video(

@@ -200,9 +200,9 @@ def make(job: Job) -> Made:
         if job.family.reads_times
         else f"{len(labelled.classes)} classes"
     )
-    are_cut = not labelled.videos.keys() <= job.labels.videos.keys()
+    kind = "videos" if labelled.videos.keys() <= job.labels.videos.keys() else "videos or parts"
     return Made(
         outputs,
-        f"{len(labelled.videos)} {'parts of videos' if are_cut else 'videos'} with {counted} from "
+        f"{len(labelled.videos)} {kind} with {counted} from "
         f"{train.path.name} ({division}), in {job.paths.split}",
     )

@@ -71,6 +71,12 @@ def test_a_shape_that_fits_both_ways_is_asked_about(prepare, tmp_path):
     assert prepare(fps=FPS, channels_first=True).index.width == 512
 
 
+def test_one_streams_folder_can_be_the_data(tmp_path, capsys):
+    write_set(tmp_path, (200, 240), in_two("rgb/{}", "flow/{}"))
+    assert not tal("check", tmp_path / "rgb", labels=tmp_path / "labels.csv", fps=FPS)
+    assert "4 wide" in capsys.readouterr().out
+
+
 def test_a_missing_stream_is_named(prepare, tmp_path):
     write_set(tmp_path / "data", (200, 240, 220), STORES["suffixes"])
     (tmp_path / "data/v1_flow.npy").unlink()

@@ -9,7 +9,7 @@ from pipeline.segments import Segments
 from pipeline.segments.matching import close_pairs, lie_in
 from pipeline.segments.overlap import iou
 from pipeline.segments.precision import true_positives
-from pipeline.segments.segmental import score_video
+from pipeline.segments.segmental import edit_distance, score_video
 from tests.helpers import plain_iou
 
 seeds = st.integers(0, 10**6)
@@ -76,6 +76,11 @@ def levenshtein(first, second):
         for at, b in enumerate(second):
             costs.append(min(above[at + 1] + 1, costs[-1] + 1, above[at] + (a != b)))
     return costs[-1]
+
+
+@given(*[st.lists(st.integers(0, 2), max_size=80)] * 2)
+def test_edit_distance_equals_the_plain_table(first, second):
+    assert edit_distance(np.array(first), np.array(second)) == levenshtein(first, second)
 
 
 @settings(max_examples=60)

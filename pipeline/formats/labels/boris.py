@@ -9,7 +9,7 @@ from math import inf
 from pipeline.core.errors import UserError
 from pipeline.formats.labels.context import Reading
 from pipeline.formats.labels.core import Row, Video, noting, number
-from pipeline.formats.labels.times import SECONDS, has_decimal_commas, parse_time
+from pipeline.formats.labels.times import SECONDS, parse_time
 from pipeline.formats.names import class_key, video_name
 from pipeline.formats.tables import Table, plain_heading
 
@@ -55,9 +55,8 @@ def _events(table: Table) -> Iterator[Event]:
 
 def _actions(events: list[Event], reading: Reading) -> list[Row]:
     """One observation's actions, in seconds since its first media file began."""
-    decimal_comma = has_decimal_commas(
-        cells[key] for _, cells in events for key in ("start", "stop")
-    )
+    # BORIS never marks thousands, so a comma is a spreadsheet's decimal mark.
+    decimal_comma = any("," in cells["start"] for _, cells in events)
 
     def seconds(cells: dict[str, str], key: str, where: str) -> float:
         text, what = "" if cells[key] in _NO_VALUE else cells[key], f"{where}: the {key}"
