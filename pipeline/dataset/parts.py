@@ -6,6 +6,7 @@ From stage 1 on, a part is a video like any other. Its name says where it was cu
 import math
 import re
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,12 @@ from pipeline.core.errors import UserError
 from pipeline.formats.labels import Labels, Video
 from pipeline.segments import Array, Segments
 from pipeline.segments.matching import lie_in, merged
+from pipeline.segments.overlap import length
 from pipeline.segments.timeline import to_frames, to_seconds
 
 FEWEST_FRAMES = 8  # of a gap, and of a part without actions
+MOST_BARE_ACTIONS = 2
+FEWEST_TO_SPLIT = 4  # actions
 FEWEST_TO_VALIDATE = 5  # actions, or a quarter of all if that is fewer
 
 
@@ -82,6 +86,23 @@ def in_parts(labels: Labels) -> Labels:
     return labels.having(part for video in labels.videos.values() for part in cut(video))
 
 
+def is_bare(video: Video) -> bool:
+    """Whether it is a part that an action or two fill, so that its edges give the answer away."""
+    if Part.named(video.name) is None or not 0 < len(video.actions) <= MOST_BARE_ACTIONS:
+        return False
+    busy_s = length(merged(video.actions.bounds)).sum()
+    return bool(video.timeline.frames - to_frames(busy_s, video.timeline.fps) < 2)
+
+
+def provable_actions(video: Video) -> Segments:
+    """The actions that a model can be validated on: those neither ignored nor in a bare part."""
+    if not len(video.ignored):
+        return video.actions
+    places = filter(None, (Part.named(part.name) for part in cut(video) if is_bare(part)))
+    bare = to_seconds(np.array([(place.first, place.end) for place in places]), video.timeline.fps)
+    return video.actions[~lie_in(video.actions, ignoring(video, bare).ignored)]
+
+
 def _gap_before(actions: Segments, position: int, gap_s: float) -> tuple[float, float]:
     """A gap in the pause before this action, or reaching back from it if the pause is short."""
     pause_start, pause_end = actions.ends[:position].max(), actions.starts[position]
@@ -94,12 +115,12 @@ def split_in_time(video: Video, folds: int, share: float) -> tuple[list[Video], 
 
     Neighbouring frames look alike, so a gap of an action's length is left out at each cut.
     """
-    actions = video.actions[~lie_in(video.actions, video.ignored)].in_time_order()
+    actions = provable_actions(video).in_time_order()
     count, line = len(actions), video.timeline
-    if count < 2 * max(folds, 2):
+    if count < (needed := max(FEWEST_TO_SPLIT, 2 * folds)):
         raise UserError(
             f"{video.origin}: {video.name} is the only video with actions, and its {count} are too "
-            f"few to both train and validate on; label at least {2 * max(folds, 2)}"
+            f"few to both train and validate on; label at least {needed}"
         )
     validating = max(round(share * count), min(FEWEST_TO_VALIDATE, count // 4), 1)
     positions = [count * fold // folds for fold in range(1, folds)] or [max(count - validating, 2)]
@@ -107,7 +128,7 @@ def split_in_time(video: Video, folds: int, share: float) -> tuple[list[Video], 
     gaps = np.array([_gap_before(actions, position, gap_s) for position in positions])
     parts = cut(ignoring(video, gaps))
     blocks: list[list[str]] = [[] for _ in range(len(gaps) + 1)]
-    for part in parts:
+    for part in filterfalse(is_bare, parts):
         place = Part.named(part.name)
         middle_s = to_seconds((place.first + place.end) / 2, line.fps) if place else 0
         blocks[np.searchsorted(gaps[:, 1], middle_s)].append(part.name)

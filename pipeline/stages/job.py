@@ -58,10 +58,16 @@ class Job:
         return [*self.folds, self.refit] if self.refit.paths[0].is_file() else self.folds
 
     @cached_property
+    def labelled(self) -> Labels:
+        """The videos of all folds. A part that cannot validate is missing from one of them."""
+        videos = (video for fold in self.folds for video in fold.labelled.videos.values())
+        return self.folds[0].train.having(videos)
+
+    @cached_property
     def known(self) -> Labels:
         """Every video whose labels the family may see."""
         if self.family.reads_times:
-            return self.folds[0].labelled
+            return self.labelled
         videos = (video for model in self.models for video in model.train.videos.values())
         return self.folds[0].train.having(videos)
 

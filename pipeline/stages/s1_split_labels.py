@@ -3,12 +3,20 @@
 import shutil
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import filterfalse
 from pathlib import Path
 
 from pipeline.core.errors import UserError
 from pipeline.dataset import splits
 from pipeline.dataset.coverage import with_unlabelled_rests
-from pipeline.dataset.parts import in_parts, split_in_time
+from pipeline.dataset.parts import (
+    FEWEST_TO_SPLIT,
+    cut,
+    in_parts,
+    is_bare,
+    provable_actions,
+    split_in_time,
+)
 from pipeline.dataset.survey import refuse
 from pipeline.formats.labels import Labels, Video, cleaned, write_labels
 from pipeline.runs.folds import Fold
@@ -31,12 +39,30 @@ def untimed_rows(labels: Labels) -> list[str]:
     ]
 
 
+def _has_too_little_background(labels: Labels) -> bool:
+    """Whether the actions are mostly in bare parts, and too few are left to validate on."""
+    videos = [video for video in labels.videos.values() if video.subset != "test"]
+    bare = sum(is_bare(part) for video in videos if len(video.ignored) for part in cut(video))
+    return bare > 0 and sum(len(provable_actions(video)) for video in videos) < FEWEST_TO_SPLIT
+
+
+def _is_all_bare(video: Video) -> bool:
+    return len(video.actions) > 0 and not len(provable_actions(video))
+
+
 def prepared(job: Job, labels: Labels) -> Labels:
     """Measured labels with their unlabelled rests marked, and all but the test videos cleaned."""
     if not job.family.reads_times:
         return labels
     timed = cleaned(labels.having(v for v in labels.videos.values() if v.subset != "test"))
     timed = with_unlabelled_rests(timed, job.settings.partly_labelled)
+    if _has_too_little_background(timed):
+        remark = (
+            "nothing is validated, since nearly every action lies directly between ignored spans, "
+            "which would give its edges away; label the time between actions too (in tal review, "
+            "confirm it)"
+        )
+        timed = replace(timed, remarks=[*timed.remarks, remark])
     return timed.having((labels.videos | timed.videos).values())
 
 
@@ -52,6 +78,7 @@ def _validation_sets(job: Job, usable: Labels, contents: dict[str, str]) -> list
     """Each fold's videos to hold out, where the labels do not say."""
     settings, videos = job.settings, usable.videos
     groups = splits.group_videos(list(videos), settings.group_pattern, contents)
+    groups = [group for group in groups if not all(_is_all_bare(videos[name]) for name in group)]
     # A model's labels would only measure how well another model imitates it.
     own = [group for group in groups if not all(videos[name].model_made for name in group)]
     if settings.folds > 1:
@@ -62,7 +89,7 @@ def _validation_sets(job: Job, usable: Labels, contents: dict[str, str]) -> list
         return [[name for group in own for name in group]]
 
     def can_be_scored(name: str) -> bool:
-        return len(videos[name].actions) > 0 or not job.family.reads_times
+        return len(provable_actions(videos[name])) > 0 or not job.family.reads_times
 
     return [splits.first_share(own, settings.validation_share, can_be_scored)]
 
@@ -93,7 +120,7 @@ def _divided_in_time(
     """Each fold's parts of the recording if only one has actions, and otherwise nothing."""
     settings, tests = job.settings, _in_subset(labels, "test")
     usable = _only(labels, set(splits.without_copies(labels.videos, tests, contents)))
-    busy = [video for video in usable.videos.values() if len(video.actions)]
+    busy = [video for video in usable.videos.values() if len(provable_actions(video))]
     if (
         not job.family.reads_times
         or not (settings.validation_share or settings.folds > 1)
@@ -136,8 +163,18 @@ def divisions(job: Job) -> list[tuple[Labels, Labels]]:
     if job.family.reads_times:
         refuse(untimed_rows(labels), job.run.data)
     labels = prepared(job, labels)
+    if job.family.reads_times and len(job.folds) == 1 and _has_too_little_background(labels):
+        held_out = _in_subset(labels, "test") + _in_subset(labels, "validation")
+        train = in_parts(
+            _only(labels, set(splits.without_copies(labels.videos, held_out, contents)))
+        )
+        if train.action_count:
+            return [(train, labels.having([]))]
     pairs = _divided_in_time(job, labels, contents) or [
-        (in_parts(train), in_parts(validation))
+        (
+            in_parts(train),
+            validation.having(filterfalse(is_bare, in_parts(validation).videos.values())),
+        )
         for train, validation in _divided_by_video(job, labels, contents)
     ]
     for fold, (train, validation) in zip(job.folds, pairs, strict=True):

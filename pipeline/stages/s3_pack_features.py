@@ -29,7 +29,7 @@ def _part_entry(job: Job, part: Part, whole: Entry) -> Entry:
 def _index(job: Job) -> Index:
     index, entries = job.survey.index, {}
     assert index is not None, "a survey without problems has an index"
-    names = (name for name in job.folds[0].labelled.videos if name not in index.videos)
+    names = (name for name in job.labelled.videos if name not in index.videos)
     parts = list(filter(None, map(Part.named, names)))
     cut = {part.name: _part_entry(job, part, index.videos[part.recording]) for part in parts}
     for name, entry in (index.videos | cut).items():

@@ -13,7 +13,7 @@ from pipeline.dataset.parts import Part, cut
 from pipeline.formats.labels import Labels, Video
 from pipeline.segments import Segments
 from tests.dataset.samples import write_recording, write_rows, write_set
-from tests.helpers import FPS, TINY, intervals, tal
+from tests.helpers import FPS, TINY, easy_video, intervals, tal
 
 
 def frames_of(bounds):
@@ -94,6 +94,38 @@ def test_an_ignored_span_is_cut_out_and_its_video_stays_on_one_side(prepare, tmp
         ["v1", "v2"],
     )
     assert fold.validation.action_count == 4
+
+
+def unchecked_between(name, actions, from_s=0):
+    """Rows that ignore all time between the actions, as accepting them in a review leaves it."""
+    edges = [0, *(action[key] for action in actions for key in ("start_id", "end_id")), 100]
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    return [f"{name},{start},{end},ignore" for start, end in spans if end > from_s]
+
+
+@pytest.mark.parametrize("checked_s", [0, 50])
+def test_an_action_between_ignored_spans_trains_and_never_validates(prepare, tmp_path, checked_s):
+    _, actions = write_recording(tmp_path / "data", 1000, 1000)
+    write_rows(
+        tmp_path / "data", {"match": actions}, *unchecked_between("match", actions, checked_s)
+    )
+    outcome = prepare(fps=FPS)
+    [fold] = outcome.folds
+    assert fold.labelled.action_count == len(actions)
+    assert [part.first < checked_s * FPS for part in places(fold.validation)] == (
+        [True] if checked_s else []
+    )
+    assert ("nothing is validated" in outcome.shown) == (not checked_s)
+
+
+def test_folds_validate_only_on_what_has_background(prepare, tmp_path):
+    write_set(tmp_path / "data", (200,) * 3)
+    videos = {f"v{seed}": easy_video(seed)[1] for seed in range(3)}
+    rows = unchecked_between("v0", videos["v0"]) + unchecked_between("v1", videos["v1"], 12)
+    write_rows(tmp_path / "data", videos, *rows)
+    outcome = prepare(fps=FPS, folds=2)
+    assert sorted(fold.validation.action_count for fold in outcome.folds) == [3, 5]
+    assert all(fold.train.videos.keys() <= outcome.index.videos.keys() for fold in outcome.folds)
 
 
 def test_a_quarter_of_one_recording_is_enough_to_predict_all_of_it(tmp_path):
