@@ -5,6 +5,7 @@ From stage 1 on, a part is a video like any other. Its name says where it was cu
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import filterfalse
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from pipeline.formats.labels import Labels, Video
 from pipeline.segments import Array, Segments
 from pipeline.segments.matching import lie_in, merged
 from pipeline.segments.overlap import length
+from pipeline.segments.spans import gaps
 from pipeline.segments.timeline import to_frames, to_seconds
 
 FEWEST_FRAMES = 8  # of a gap, and of a part without actions
@@ -46,8 +48,7 @@ def ignoring(video: Video, spans: Array) -> Video:
 def _kept_frames(video: Video, left_out: Array) -> list[tuple[int, int]]:
     """The stretches of whole frames between the spans."""
     line = video.timeline
-    edges = np.r_[0, to_frames(merged(left_out), line.fps).ravel(), line.frames]
-    stretches = edges.clip(0, line.frames).reshape(-1, 2)
+    stretches = gaps(to_frames(left_out, line.fps), line.frames)
     return [(math.floor(a + 0.5), math.floor(b + 0.5)) for a, b in stretches if b - a >= 1]
 
 
@@ -86,6 +87,42 @@ def in_parts(labels: Labels) -> Labels:
     return labels.having(part for video in labels.videos.values() for part in cut(video))
 
 
+def part_of(video: Video) -> Part:
+    """A video that was not cut is the one part of itself, even if its name looks like a part's."""
+    part, frames = Part.named(video.name), video.timeline.frames
+    return part if part and part.end - part.first == frames else Part(video.name, 0, frames)
+
+
+def by_recording(labels: Labels) -> dict[str, list[Video]]:
+    """Each recording's parts, in time order."""
+    groups: dict[str, list[Video]] = {}
+    for video in sorted(labels.videos.values(), key=part_of):
+        groups.setdefault(part_of(video).recording, []).append(video)
+    return groups
+
+
+def on_recording_clock(parts: list[Video], rows: Mapping[str, Segments]) -> Segments:
+    def shifted(part: Video) -> Segments:
+        offset_s = to_seconds(part_of(part).first, part.timeline.fps)
+        return replace(rows[part.name], bounds=rows[part.name].bounds + offset_s)
+
+    return Segments.join(list(map(shifted, parts)))
+
+
+def rejoined(parts: list[Video], frames: int = 0) -> Video:
+    """The recording, at least `frames` long, with all time outside these parts ignored."""
+    places = list(map(part_of, parts))
+    frames = max(frames, *(place.end for place in places))
+    left_out = gaps([(place.first, place.end) for place in places], frames)
+    return replace(
+        parts[0],
+        name=places[0].recording,
+        actions=on_recording_clock(parts, {part.name: part.actions for part in parts}),
+        frames=frames,
+        ignored=Segments.of(to_seconds(left_out, parts[0].timeline.fps)),
+    )
+
+
 def is_bare(video: Video) -> bool:
     """Whether it is a part that an action or two fill, so that its edges give the answer away."""
     if Part.named(video.name) is None or not 0 < len(video.actions) <= MOST_BARE_ACTIONS:
@@ -98,7 +135,7 @@ def provable_actions(video: Video) -> Segments:
     """The actions that a model can be validated on: those neither ignored nor in a bare part."""
     if not len(video.ignored):
         return video.actions
-    places = filter(None, (Part.named(part.name) for part in cut(video) if is_bare(part)))
+    places = [part_of(part) for part in cut(video) if is_bare(part)]
     bare = to_seconds(np.array([(place.first, place.end) for place in places]), video.timeline.fps)
     return video.actions[~lie_in(video.actions, ignoring(video, bare).ignored)]
 
@@ -125,11 +162,11 @@ def split_in_time(video: Video, folds: int, share: float) -> tuple[list[Video], 
     validating = max(round(share * count), min(FEWEST_TO_VALIDATE, count // 4), 1)
     positions = [count * fold // folds for fold in range(1, folds)] or [max(count - validating, 2)]
     gap_s = max(float(np.median(actions.lengths)), to_seconds(FEWEST_FRAMES, line.fps))
-    gaps = np.array([_gap_before(actions, position, gap_s) for position in positions])
-    parts = cut(ignoring(video, gaps))
-    blocks: list[list[str]] = [[] for _ in range(len(gaps) + 1)]
+    apart = np.array([_gap_before(actions, position, gap_s) for position in positions])
+    parts = cut(ignoring(video, apart))
+    blocks: list[list[str]] = [[] for _ in range(len(apart) + 1)]
     for part in filterfalse(is_bare, parts):
-        place = Part.named(part.name)
-        middle_s = to_seconds((place.first + place.end) / 2, line.fps) if place else 0
-        blocks[np.searchsorted(gaps[:, 1], middle_s)].append(part.name)
+        place = part_of(part)
+        middle_s = to_seconds((place.first + place.end) / 2, line.fps)
+        blocks[np.searchsorted(apart[:, 1], middle_s)].append(part.name)
     return parts, blocks if folds > 1 else blocks[1:]

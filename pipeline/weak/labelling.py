@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.core.console import progress
 from pipeline.core.errors import UserError
 from pipeline.dataset.index import Index
+from pipeline.dataset.parts import by_recording, rejoined
 from pipeline.formats.labels import Labels
 from pipeline.localizing.prediction import Model
 from pipeline.runs.folds import folds_of
@@ -40,4 +41,9 @@ def model_labels(run: RunPaths, model: Model) -> Labels:
         for name, video in fold.validation.videos.items()
         if len(video.actions) and name not in index.test_videos
     ]
-    return fold.train.having(timed + videos)
+    # A run reads labels of whole recordings, so parts go back into theirs.
+    parts = fold.train.having(video for video in timed + videos if index.is_part(video.name))
+    whole = [rejoined(own, index.videos[name].frames) for name, own in by_recording(parts).items()]
+    return parts.having(
+        [video for video in timed + videos if video.name not in parts.videos] + whole
+    )

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pipeline import api
 from pipeline.dataset.coverage import with_unlabelled_rests
-from pipeline.dataset.parts import Part, cut
+from pipeline.dataset.parts import Part, cut, rejoined
 from pipeline.formats.labels import Labels, Video
 from pipeline.segments import Segments
 from tests.dataset.samples import write_recording, write_rows, write_set
@@ -30,6 +30,10 @@ def test_parts_hold_nothing_ignored_and_no_action_as_background(actions, ignored
         assert not own & (seen | frames_of(ignored))
         assert frames_of(part.actions.bounds + first) == own & frames_of(actions)
         seen |= own
+    if parts := cut(video):
+        again = rejoined(parts, 80)
+        assert frames_of(again.ignored.bounds) == set(range(80)) - seen
+        assert frames_of(again.actions.bounds) == seen & frames_of(actions)
     touched = frames_of(
         own for own in [*actions, *ignored] if frames_of([own]) & frames_of(ignored)
     )
