@@ -18,6 +18,7 @@ from pipeline.runs.paths import LOG, RunPaths
 from pipeline.segments import Array
 from pipeline.training import history
 
+SEVERAL_MODELS = " Each fold has a line, and so does any last round of training on all videos."
 CURVES = {
     "loss": (
         "Training loss",
@@ -49,11 +50,11 @@ def _training_charts(runs: Mapping[str, Path], classifying: bool) -> Iterator[Ch
             part = f": {log.parent.name}" if classifying else ""
             groups.setdefault(part, {}).setdefault(name, []).append(log.parent)
     for part, models in groups.items():
-        folds = " Each fold has a line." if max(map(len, models.values())) > 1 else ""
+        several = SEVERAL_MODELS if max(map(len, models.values())) > 1 else ""
         for key, (title, note) in CURVES.items():
             curves = {name: _curve(own, key) for name, own in models.items()}
             if lines := {name: tuple(curve) for name, curve in curves.items() if curve.size}:
-                yield chart(title + part, note + folds, "epoch", lines, colours_of(runs))
+                yield chart(title + part, note + several, "epoch", lines, colours_of(runs))
 
 
 def _classification_content(runs: Mapping[str, Path]) -> dict[str, Any]:

@@ -113,7 +113,7 @@ def test_a_short_action_can_be_found_in_two_hours(page, rerun, monkeypatch):
 
     def lengthen(run):
         run.labels = run.labels.having([Video("long", rows, fps=25, frames=180_000)])
-        run.detections = run.proposals = run.ranked = {"long": rows[np.arange(5000) != 4000]}
+        run.detections = run.proposals = {"long": rows[np.arange(5000) != 4000]}
 
     page.goto(report_with(monkeypatch, lengthen, rerun))
     assert page.locator("#viewer *").count() < 150  # the page does not grow with the actions
