@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline import stages
 from pipeline.core.errors import UserError
-from pipeline.families import LOCALIZERS, family_for, load_classifier, load_model
+from pipeline.families import family_for, load_classifier, load_model
 from pipeline.formats import files
 from pipeline.localizing.card import Prediction
 from pipeline.localizing.evaluation import Evaluation, evaluate
@@ -62,10 +62,7 @@ def run_stages(
 
     `family` is "bmn" or "weak". By default it is the one that the folder holds, or else "bmn".
     """
-    if family is not None and family not in LOCALIZERS:
-        raise UserError(f"the family '{family}' is unknown; use {' or '.join(LOCALIZERS)}")
-    chosen = LOCALIZERS[family] if family else family_for(Path(folder))
-    stages.run_stages(chosen, names, data, folder, config, settings)
+    stages.run_stages(family_for(Path(folder), family), names, data, folder, config, settings)
 
 
 def run(

@@ -10,9 +10,9 @@ from pipeline.core import runtime
 from pipeline.core.errors import UserError
 from pipeline.formats import files
 from pipeline.formats.model_card import CARD
-from pipeline.localizing.card import Card
 from pipeline.localizing.family import AnyFamily
 from pipeline.localizing.prediction import Model
+from pipeline.localizing.validated import Validated
 from pipeline.runs.folder import StaleError, origin_of
 from pipeline.runs.paths import EXPORT_STAGES, RunPaths, export_folder
 from pipeline.runs.steps import require_finished
@@ -34,14 +34,18 @@ def family_of(run: Path) -> AnyFamily | None:
     return LOCALIZERS.get(files.load_json(export_folder(run) / CARD, "export").get("model", ""))
 
 
-def family_for(folder: Path) -> AnyFamily:
-    """The family that a run folder goes on with."""
+def family_for(folder: Path, name: str | None = None) -> AnyFamily:
+    """The family of that name, or else the one that a run folder goes on with."""
+    if name is not None:
+        if name not in LOCALIZERS:
+            raise UserError(f"the family '{name}' is unknown; use {' or '.join(LOCALIZERS)}")
+        return LOCALIZERS[name]
     recipes = origin_of(RunPaths(folder)).get("family")
     return next((family for family in LOCALIZERS.values() if family.recipes == recipes), DEFAULT)
 
 
-def read_card(run: Path) -> Card:
-    return (family_of(run) or DEFAULT).card.load(export_folder(run))
+def read_run(run: Path) -> Validated:
+    return Validated(run, family_of(run) or DEFAULT)
 
 
 def _finished_export(run: Path, steps: Sequence[str]) -> Path:

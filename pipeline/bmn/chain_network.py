@@ -1,5 +1,7 @@
 """The default BMN: log-odds of classes, boundaries and cells, for `localizing.posterior`."""
 
+import pkgutil
+
 import numpy as np
 import paddle
 from paddle import nn
@@ -9,7 +11,8 @@ from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.chain_targets import ChainTargets
 from pipeline.bmn.grid import Grid
 from pipeline.bmn.map_head import MapHead
-from pipeline.bmn.network import DilatedBase, StockBase, StockTEM, Taps
+from pipeline.bmn.network import StockTEM, Taps
+from pipeline.bmn.settings import ENCODERS
 from pipeline.engine.tensors import add_constant, full_precision
 from pipeline.localizing.habits import Habits
 from pipeline.localizing.task import add_normalization
@@ -44,10 +47,7 @@ class ChainBMN(nn.Layer):
         add_normalization(self, width)
         for name, values in Habits.blank(len(kinds))._asdict().items():
             self.register_buffer(name, paddle.to_tensor(values))
-        if settings.base == "dilated":
-            self.base = DilatedBase(width, grid.steps, settings)
-        else:
-            self.base = StockBase(width, settings)
+        self.base = pkgutil.resolve_name(ENCODERS[settings.base])(width, grid.steps, settings)
         if settings.tem == "dual":
             self.tem = LightDualTEM(grid.steps, hidden, tracks)
         else:

@@ -50,7 +50,7 @@ class Grid:
     def of(cls, layout: Layout, network: Network) -> "Grid":
         if not layout.seamless:
             return cls(layout.window, layout.durations)
-        base_reach = sum(network.dilations) if network.base == "dilated" else 2
+        base_reach = 2 if network.base == "stock" else sum(network.dilations)
         # Boundaries pass three more convolutions; cells pass one, and sample half a length out.
         reach = base_reach + max(3, 2 + layout.durations // 2 + network.map_convs)
         return cls(

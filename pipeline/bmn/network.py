@@ -1,5 +1,7 @@
 """BMN: a base, a temporal evaluation module (TEM) for boundaries, and a map of proposals."""
 
+import pkgutil
+
 import numpy as np
 import paddle
 from paddle import nn
@@ -7,7 +9,7 @@ from paddle.nn.functional import embedding, log_softmax, relu, sigmoid
 
 from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.map_head import MapHead
-from pipeline.bmn.settings import Network
+from pipeline.bmn.settings import ENCODERS, Network
 from pipeline.engine.tensors import add_constant, full_precision
 from pipeline.localizing.task import add_normalization
 
@@ -33,7 +35,7 @@ def _conv(
 
 
 class StockBase(nn.Layer):
-    def __init__(self, width: int, settings: Network) -> None:
+    def __init__(self, width: int, steps: int, settings: Network) -> None:
         super().__init__()
         self.spare = -width % GROUPS  # zero channels that make any width divisible
         self.b_conv1 = _conv(width + self.spare, settings.hidden, 3, GROUPS)
@@ -145,10 +147,7 @@ class BMN(nn.Layer):
         classes = len(blueprint.classes)
         add_normalization(self, width)
         hidden, self.joint = settings.hidden, settings.score == "joint"
-        if settings.base == "dilated":
-            self.base = DilatedBase(width, grid.steps, settings)
-        else:
-            self.base = StockBase(width, settings)
+        self.base = pkgutil.resolve_name(ENCODERS[settings.base])(width, grid.steps, settings)
         self.tem = DualBranchTEM(hidden) if settings.tem == "dual" else StockTEM(hidden)
         self.p_conv1 = _conv(hidden, settings.match_channels, 3)
         self.map = MapHead(grid, settings)

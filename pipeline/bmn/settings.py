@@ -2,12 +2,25 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from pipeline.core.settings import Listed, NonNegative, Positive, Section, Share, Size
 from pipeline.localizing.settings import Decode, LocalizerSettings, LocalizerTrain
 
 DILATIONS = 1, 2, 4, 8, 16, 32, 1, 2, 4
+
+
+# Named as text, so that reading settings does not import Paddle. docs/extending.md adds one.
+ENCODERS = {
+    "dilated": "pipeline.bmn.network:DilatedBase",
+    "stock": "pipeline.bmn.network:StockBase",
+}
+
+
+def _known_encoder(name: str) -> str:
+    if name not in ENCODERS:
+        raise ValueError(f"the encoders are {', '.join(ENCODERS)}")
+    return name
 
 
 class Windows(Section):
@@ -23,7 +36,7 @@ class Windows(Section):
 
 
 class Network(Section):
-    base: Literal["dilated", "stock"] = "dilated"
+    base: Annotated[str, AfterValidator(_known_encoder)] = "dilated"
     tem: Literal["dual", "stock"] = "dual"
     hidden: Annotated[int, Field(ge=8, le=4096, multiple_of=4)] = 64
     dilations: Annotated[tuple[Annotated[int, Field(ge=1, le=256)], ...], Listed] = DILATIONS

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pipeline.commands import (
     check,
     clean,
+    compare,
     cut,
     demo,
     ensemble,
@@ -30,6 +31,7 @@ COMMANDS = (
     cut,
     evaluate,
     check,
+    compare,
     ensemble,
     extract,
     report,

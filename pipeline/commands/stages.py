@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
-from pipeline.families import family_for
+from pipeline.families import LOCALIZERS, family_for
 from pipeline.runs.paths import STAGES
 from pipeline.stages import run_stages
 
@@ -21,12 +21,21 @@ SUMMARIES = {
 
 def add(group: Group) -> None:
     for name, summary in SUMMARIES.items():
-        add_training(add_command(group, name, execute, summary), "runs/default")
+        parser = add_command(group, name, execute, summary)
+        add_training(parser, "runs/default")
+        parser.add_argument(
+            "--family", choices=LOCALIZERS, help="the kind of model (default: the run's, else bmn)"
+        )
 
 
 def execute(arguments: Namespace) -> None:
     names = STAGES if arguments.command == "run" else [arguments.command]
     folder = run_folder(arguments)
     run_stages(
-        family_for(folder), names, arguments.data, folder, arguments.config, changes(arguments)
+        family_for(folder, arguments.family),
+        names,
+        arguments.data,
+        folder,
+        arguments.config,
+        changes(arguments),
     )

@@ -58,6 +58,7 @@ class Collector:
         self.unlabelled: set[str] = set()  # in no test set either, and so not used
         self.channels_first = False
         self._test_set: str | None = None
+        self._wants_unlabelled = False
 
     def collect(self, settings: Localizing, fps: float, load_extractor: ExtractorLoader) -> None:
         paths = list(folders.walk(self.data))
@@ -68,6 +69,7 @@ class Collector:
         videos = [path for path in paths if folders.is_video(path)]
         present = {self._part(path) for path in bundles + loose + videos}
         self._test_set = settings.test_set or ("B" if "B" in present else None)
+        self._wants_unlabelled = settings.pseudo_label
 
         groups = self._stream_groups(loose)
         if settings.channels_first is None:
@@ -241,7 +243,8 @@ class Collector:
     def _wants(self, name: str, part: str) -> bool:
         if part in ("A", "B"):
             return self._test_set in (None, part)
-        return name in self.labelled or (part == "test" and self._test_set is None)
+        is_wanted = self._test_set is None if part == "test" else self._wants_unlabelled
+        return is_wanted or name in self.labelled
 
     def _needs_reading(self, source: Source) -> bool:
         if not self._wants(source.name, source.part):

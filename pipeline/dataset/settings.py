@@ -13,6 +13,7 @@ class Localizing(Common):
     labels: Path | None = None
     label_fps: Positive | None = None
     partly_labelled: bool | None = None
+    pseudo_label: bool = False
     channels_first: bool | None = None
     test_set: Literal["A", "B", "validation"] | None = None
     extract: Extract = Extract()

@@ -182,7 +182,9 @@ def _measure_labelled(labels: Labels, collector: Collector, skip_missing: bool) 
     remarks = list(labels.remarks)
     # THUMOS14's arrays of labels lie among the features, with the same ending.
     arrays = labels.path.parent.iterdir() if labels.path.suffix == ".npy" else ()
-    if unused := sorted(collector.unlabelled - {path.stem for path in arrays}):
+    if unused := sorted(
+        collector.unlabelled - collector.claimed.keys() - {path.stem for path in arrays}
+    ):
         remarks.append(
             f"without labels, and not used: {counted(len(unused), 'video')}, such as {unused[0]}; "
             "a run predicts those in a folder called test"

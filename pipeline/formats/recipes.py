@@ -49,6 +49,8 @@ def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> None:
 
 def _read_recipe(config: str | Path, family: str) -> dict[str, Any]:
     named = _recipes(family)
+    if config == "default" and config not in named:  # a family needs no file for its own defaults
+        return {}
     path = named.get(str(config), Path(config))
     if not path.is_file():
         raise UserError(
@@ -70,9 +72,14 @@ def _read_recipe(config: str | Path, family: str) -> dict[str, Any]:
     return values
 
 
-def _keys(values: Mapping[str, Any], prefix: str = "") -> list[str]:
-    nested = [_keys(v, f"{prefix}{k}.") for k, v in values.items() if isinstance(v, dict)]
-    return [prefix + key for key in values] + [key for keys in nested for key in keys]
+def dotted(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under their dotted names."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        flat |= (
+            dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
 
 
 def _explain(kind: type[Common], problem: Any) -> str:
@@ -80,7 +87,7 @@ def _explain(kind: type[Common], problem: Any) -> str:
     if problem["type"] != "extra_forbidden":
         cause = problem["msg"].removeprefix("Value error, ")
         return f"{key} is {problem['input']!r}: {cause}" if key else str(cause)
-    known = _keys(kind().model_dump())
+    known = [*kind.model_fields, *dotted(kind().model_dump())]
     close = [name for name in known if name.endswith(f".{key}")] or difflib.get_close_matches(
         key, known
     )

@@ -59,7 +59,7 @@ def measure(
         listed = ", ".join(f"{auc:.1f}" for auc in by_fold)
         lines.append(f"by fold: {listed} (standard deviation {np.std(by_fold, ddof=1):.1f})")
     if precision:
-        maps = precision(held_out, {name: found[name].detections for name in held_out.videos})
+        maps = precision(held_out, {name: found[name].ranked for name in held_out.videos})
         names = [f"{threshold:g}" for threshold in precision.thresholds]
         metrics |= {"map": float(maps.mean()), "maps": dict(zip(names, maps.tolist(), strict=True))}
         lines.append(f"detection mAP {maps.mean():.2f} at tIoU {names[0]} to {names[-1]}")

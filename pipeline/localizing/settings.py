@@ -56,4 +56,4 @@ class LocalizerSettings(Localizing):
     def for_training(self) -> dict[str, Any]:
         """The settings that trained weights depend on: by default, all of the family's own."""
         own = [key for key in type(self).model_fields if key not in LocalizerSettings.model_fields]
-        return self.pick(["seed", "max_proposals", "max_tiou", "train", *own])
+        return self.pick(["seed", "max_proposals", "max_tiou", "pseudo_label", "train", *own])

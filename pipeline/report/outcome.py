@@ -5,44 +5,31 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.core.errors import UserError
 from pipeline.families import DEFAULT, family_of
 from pipeline.formats import files, folders
 from pipeline.formats.labels import video_name
-from pipeline.formats.recipes import load_settings
-from pipeline.formats.submission import read_submission
 from pipeline.localizing.evaluation import default_tolerance
+from pipeline.localizing.validated import Validated
 from pipeline.report.mistakes import Mistakes, pair_up
 from pipeline.report.recordings import Recording, recordings_of
 from pipeline.runs.folder import origin_of
-from pipeline.runs.folds import folds_of, held_out_labels
-from pipeline.runs.paths import EXPORT_STAGES, RunPaths
-from pipeline.runs.steps import require_finished
 from pipeline.segments import Array, Segments
 from pipeline.segments.precision import average_precisions
 from pipeline.segments.recall import NEVER, Recall, measure_recall
 
 
-class Outcome:
+class Outcome(Validated):
     def __init__(self, folder: Path, name: str) -> None:
-        self.folder, self.name, self.paths = folder, name, RunPaths(folder)
-        require_finished(self.paths, EXPORT_STAGES, read=("split", "train", "export"))
-        results, family = self.paths.validation, family_of(folder) or DEFAULT
-        if not results.detections.is_file():
-            raise UserError(f"{folder}: it holds no video out, so it has no results to report")
-        self.card = family.card.load(self.paths.export)
-        settings = load_settings(family.settings, self.paths.export_settings)
-        self.thresholds, self.budget = settings.map_thresholds, settings.max_proposals
-        self.labels = held_out_labels(folds_of(self.paths, settings.folds))
-        self.metrics = files.read_json(results.metrics) if self.labels.action_count else {}
-        self.detections = read_submission(results.detections)
-        # Version 1 of the weak model wrote only detections.
-        has_proposals = results.proposals.is_file()
-        self.proposals = read_submission(results.proposals) if has_proposals else self.detections
-        if self.detections.keys() != self.labels.videos.keys():
-            raise UserError(f"{folder}: its split changed after its export; run it again first")
-        self.recall_thresholds = settings.thresholds
+        super().__init__(folder, family_of(folder) or DEFAULT)
+        self.folder, self.name = folder, name
+        self.thresholds, self.budget = self.settings.map_thresholds, self.settings.max_proposals
+        self.recall_thresholds = self.settings.thresholds
         self.tolerance_s = default_tolerance(self.labels)
+        self.proposals = {name: own.proposals for name, own in self.found.items()}
+        self.detections = {name: own.detections for name, own in self.found.items()}
+        self.ranked = {name: own.ranked for name, own in self.found.items()}
+        metrics = self.paths.validation.metrics
+        self.metrics = files.read_json(metrics) if self.labels.action_count else {}
 
     @cached_property
     def footage(self) -> dict[str, Path]:
@@ -81,7 +68,7 @@ class Outcome:
         return {
             name: own.mean()
             for name, own in average_precisions(
-                self.labels.truth, self.detections, self.thresholds, self.tolerance_s
+                self.labels.truth, self.ranked, self.thresholds, self.tolerance_s
             ).items()
         }
 

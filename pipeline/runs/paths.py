@@ -62,6 +62,9 @@ class RunPaths:
     def stamp(self, step: str) -> Path:
         return self.stamps / f"{step}.json"
 
+    def model_labels(self, teacher: str) -> Path:
+        return self.train / teacher / "model_labels.json"
+
     def checkpoint(self, model: str) -> Path:
         return self.train / model / BEST
 

@@ -1,6 +1,5 @@
 """Mean average precision of labelled detections."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import numpy as np
@@ -29,6 +28,60 @@ def true_positives(
     return correct
 
 
+class Matches:
+    """Which detections are right, for each true class, over `truth`'s videos."""
+
+    def __init__(
+        self,
+        truth: Mapping[str, Segments],
+        detections: Mapping[str, Segments],
+        thresholds: Array,
+        tolerance_s: float | None = None,
+    ) -> None:
+        ranked = [detections.get(video, Segments.of()).ranked() for video in truth]
+        pairs = zip(truth.values(), ranked, strict=True)
+        correct = np.concatenate([true_positives(*pair, thresholds, tolerance_s) for pair in pairs])
+        rows, actions = Segments.join(ranked), Segments.join(list(truth.values()))
+        numbers = np.arange(len(truth))
+        row_videos = numbers.repeat(list(map(len, ranked)))
+        action_videos = numbers.repeat(list(map(len, truth.values())))
+        order = np.argsort(-rows.scores, kind="stable")
+        self._videos, self._classes = len(truth), {}
+        for label in np.unique(actions.labels).tolist():
+            own = order[rows.labels[order] == label]
+            self._classes[label] = (
+                correct[own],
+                row_videos[own],
+                action_videos[actions.labels == label],
+            )
+
+    def precisions(self, repeats: Array | None = None) -> dict[str, Array]:
+        """Interpolated AP at each threshold, in percent, counting each video `repeats` times."""
+        repeats = np.ones(self._videos, int) if repeats is None else repeats
+        precisions = {}
+        for label, (correct, row_videos, action_videos) in self._classes.items():
+            if count := repeats[action_videos].sum():
+                weights = repeats[row_videos, None]
+                hits = correct * weights  # (detections, thresholds)
+                precision = hits.cumsum(axis=0) / np.maximum(weights.cumsum(axis=0), 1)
+                envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
+                precisions[label] = 100 * (envelope * hits).sum(axis=0) / count
+        return precisions
+
+    def mean(self, repeats: Array | None = None) -> float:
+        """The mAP, over classes and thresholds."""
+        return float(np.mean(list(self.precisions(repeats).values()) or 0))
+
+    def lead_interval(self, baseline: "Matches") -> tuple[float, float]:
+        """A 95% bootstrap interval over videos, of the lead in mAP."""
+        even = np.full(self._videos, 1 / self._videos)
+        draws = np.random.default_rng(0).multinomial(self._videos, even, size=200)
+        low, high = np.percentile(
+            [self.mean(own) - baseline.mean(own) for own in draws], [2.5, 97.5]
+        )
+        return float(low), float(high)
+
+
 def average_precisions(
     truth: Mapping[str, Segments],
     detections: Mapping[str, Segments],
@@ -36,24 +89,7 @@ def average_precisions(
     tolerance_s: float | None = None,
 ) -> dict[str, Array]:
     """Interpolated AP of each true class at each threshold, in percent, over `truth`'s videos."""
-    counts: dict[str, int] = defaultdict(int)
-    ranked, correct = [], []
-    for video, actions in truth.items():
-        for label in actions.labels:
-            counts[str(label)] += 1
-        ranked.append(detections.get(video, Segments.of()).ranked())
-        correct.append(true_positives(actions, ranked[-1], thresholds, tolerance_s))
-    rows = Segments.join(ranked)
-    order = np.argsort(-rows.scores, kind="stable")
-    labels, all_correct = rows.labels[order], np.concatenate(correct)[order]
-
-    precisions = {}
-    for label, count in sorted(counts.items()):
-        own = all_correct[labels == label]  # (detections, thresholds)
-        precision = own.cumsum(axis=0) / np.arange(1, len(own) + 1)[:, None]
-        envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
-        precisions[label] = 100 * (envelope * own).sum(axis=0) / count
-    return precisions
+    return Matches(truth, detections, thresholds, tolerance_s).precisions()
 
 
 def mean_average_precision(

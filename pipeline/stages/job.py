@@ -1,6 +1,7 @@
 """A localizer's run, and what its stages have left on disk for one another."""
 
 import functools
+import tempfile
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +13,7 @@ from pipeline.dataset.store import Store
 from pipeline.dataset.survey import Survey, load_labels, refuse, survey
 from pipeline.families import load_extractor
 from pipeline.formats import files
-from pipeline.formats.labels import Labels
+from pipeline.formats.labels import Labels, Video
 from pipeline.localizing.candidates import Scan, fuse
 from pipeline.localizing.card import Blueprint, Card
 from pipeline.localizing.family import AnyFamily, Instances
@@ -20,6 +21,7 @@ from pipeline.localizing.prediction import open_member
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folder import Run
 from pipeline.runs.folds import REFIT, TOP_UP, Fold, folds_of
+from pipeline.segments import Array
 
 
 class Job:
@@ -96,6 +98,23 @@ class Job:
             max_tiou=self.settings.max_tiou,
             decoder=decoder,
         )
+
+    def trial_scan(self, weights: dict[str, Array], onnx: bool = False) -> Scan:
+        """Candidates from weights that are exported only for the moment."""
+        video = self.index.open(next(iter(self.known.videos)))
+        probes = self.family.probes(self.blueprint, weights, video)
+        with tempfile.TemporaryDirectory() as scratch:
+            self.family.exportable(self.blueprint).export(
+                weights, probes, Path(scratch, "model"), onnx
+            )
+            return open_member(self.family, self.blueprint, Path(scratch, "model"))
+
+    def make_instances(self, more: Iterable[Video] = ()) -> Instances:
+        """For the known videos and any `more`, which leave the grid as it is."""
+        # Folds are fused cell by cell, so they share one grid; every video trains some fold.
+        training = self.folds[0].train if len(self.folds) == 1 else self.known
+        labelled = self.known.having([*self.known.videos.values(), *more])
+        return self.family.make_instances(self.settings, training, labelled)
 
     def scan(self, members: Iterable[str]) -> Scan:
         """The fused candidates of some exported models, which are opened only when first needed."""

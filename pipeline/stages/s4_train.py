@@ -2,19 +2,19 @@
 
 import math
 import statistics
-import tempfile
 import time
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from pipeline.core.console import say
 from pipeline.formats import files
-from pipeline.localizing.prediction import open_member
+from pipeline.formats.labels import Video
 from pipeline.runs.folds import TOP_UP, Fold, held_out_labels
 from pipeline.runs.shelf import Lineage
 from pipeline.runs.steps import Made
 from pipeline.runs.weights import starting_weights
 from pipeline.stages.job import Job, digests
+from pipeline.stages.pseudo_labels import model_labels, unlabelled
 from pipeline.training import history
 from pipeline.training.lifecycle import (
     begin_training,
@@ -40,7 +40,7 @@ def _inputs(job: Job) -> object:
     weights = [starting_weights(job.paths, path) for path in job.settings.starting_weights()]
     return [
         digests(labels),
-        job.index.digests(job.known.videos),
+        job.index.digests([*job.known.videos, *unlabelled(job)]),
         list(map(files.file_fingerprint, weights)),
     ]
 
@@ -54,12 +54,13 @@ def reads(job: Job) -> object:
     ]
 
 
-def _task(job: Job, model: Fold) -> "LocalizerTask":
+def _task(job: Job, model: Fold, made: Sequence[Video] = ()) -> "LocalizerTask":
+    """`made` are videos with labels from a model."""
     settings = job.settings
     validation = model.validation if job.family.reads_times else model.train.having([])
-    task = job.family.task(
-        settings, job.blueprint, job.instances, model.train, validation, job.index.open
-    )
+    training = model.train.having([*model.train.videos.values(), *made])
+    instances = job.make_instances(made) if made else job.instances
+    task = job.family.task(settings, job.blueprint, instances, training, validation, job.index.open)
     if model.name == TOP_UP:
         from pipeline.training import distributed
 
@@ -75,15 +76,11 @@ def _rehearse(job: Job) -> float:
     """Export an untrained model and predict with it. Returns the time to keep for stages 5 to 7."""
     from pipeline.engine.tensors import weights_of
 
-    family, blueprint, index, started = job.family, job.blueprint, job.index, time.monotonic()
+    family, index, started = job.family, job.index, time.monotonic()
     name = max(job.known.videos, key=lambda name: index.videos[name].frames)
-    video, weights = index.open(name), weights_of(_task(job, job.folds[0]).model)
-    with tempfile.TemporaryDirectory() as scratch:
-        probes, folder = family.probes(blueprint, weights, video), Path(scratch, "model")
-        family.exportable(blueprint).export(weights, probes, folder, job.settings.onnx)
-        scan = open_member(family, blueprint, folder)
-        export_s = time.monotonic() - started
-        candidates = scan(video, index.videos[name].fps)
+    scan = job.trial_scan(weights_of(_task(job, job.folds[0]).model), job.settings.onnx)
+    export_s, video = time.monotonic() - started, index.open(name)
+    candidates = scan(video, index.videos[name].fps)
     decoder = family.card.choose_decoder(
         job.settings, {name: job.known.truth[name]}, lambda _: candidates
     )
@@ -104,17 +101,32 @@ def make(job: Job) -> Made:
     )
     begin_training(job.run, job.paths.train, lineage)
     reserved_s = _rehearse(job) if needs_rehearsal(job.run, job.settings.onnx) else 0
+    last_share = TOP_UP_SHARE if job.refit.name == TOP_UP else 1
+    # What is still to train, in whole schedules. Each model gets its part of the time that is left.
+    work = [1.0] * len(job.folds) * (2 if job.settings.pseudo_label else 1)
+    if job.refit in job.models:
+        work.append(last_share)
+
+    def train(name: str, task: "LocalizerTask", epochs: int) -> history.History:
+        seconds = (job.run.seconds_left - reserved_s) * work[0] / sum(work)
+        del work[0]
+        return fit(
+            job.run, name, task, job.settings.train.model_copy(update={"epochs": epochs}), seconds
+        )
+
     best: dict[str, dict[str, float]] = {}
-    shares = [TOP_UP_SHARE if model.name == TOP_UP else 1 for model in job.models]
-    for position, model in enumerate(job.models):
-        schedule = job.settings.train
-        if model is job.refit:
-            epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
-            schedule = schedule.model_copy(update={"epochs": math.ceil(shares[position] * epochs)})
-        task = _task(job, model)
-        seconds = (job.run.seconds_left - reserved_s) * shares[position] / sum(shares[position:])
-        if log := fit(job.run, model.name, task, schedule, seconds):
-            best[model.name] = history.best_row(log)
+    made: list[Video] = []
+    for fold in job.folds:
+        if job.settings.pseudo_label:
+            teacher = f"{fold.name}-teacher"
+            train(teacher, _task(job, fold), job.settings.train.epochs)
+            made = list(model_labels(job, fold, teacher).videos.values())
+            say(f"  {teacher} labelled {len(made)} videos, in {job.paths.model_labels(teacher)}")
+        if log := train(fold.name, _task(job, fold, made), job.settings.train.epochs):
+            best[fold.name] = history.best_row(log)
+    if job.refit in job.models:
+        epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
+        train(job.refit.name, _task(job, job.refit, made), math.ceil(last_share * epochs))
     chosen = "".join(
         f"\n  {name} is best at epoch {row['epoch']}"
         for name, row in best.items()

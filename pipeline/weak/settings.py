@@ -70,6 +70,6 @@ class WeakSettings(LocalizerSettings):
         return tiou_thresholds(self.tious[1], self.tious[0], self.tious[2])
 
     def for_training(self) -> dict[str, Any]:
-        picked = self.pick(["seed", "frames_per_snippet", "network", "train"])
+        picked = self.pick(["seed", "pseudo_label", "frames_per_snippet", "network", "train"])
         del picked["network"]["test_branches"]
         return picked

@@ -5,13 +5,15 @@ import re
 import shutil
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.families import LOCALIZERS, read_card
+from pipeline.families import LOCALIZERS, read_run
+from pipeline.formats.labels import read_labels
 from pipeline.runs.paths import RunPaths
 from pipeline.training import history
-from tests.helpers import TINY, tal, write_data, write_json
+from tests.helpers import BRIEF, TINY, easy_video, tal, write_data, write_json
 
 SMALL = {
     "bmn": TINY,
@@ -70,7 +72,7 @@ def test_it_resumes_to_the_same_result_and_refits(trained, tmp_path, monkeypatch
     assert tal("run", "--run", run.root) == 0
     assert run.submission_zip.read_bytes() == whole.submission_zip.read_bytes()
     assert tal("run", "--run", run.root, refit=True) == 0
-    assert list(read_card(run.root).members) == ["refit"]
+    assert list(read_run(run.root).card.members) == ["refit"]
 
 
 def test_it_fine_tunes_from_its_own_run_on_other_classes(trained, tmp_path, capsys):
@@ -84,4 +86,34 @@ def test_it_fine_tunes_from_its_own_run_on_other_classes(trained, tmp_path, caps
     changes = {"labels": labels, "train.initial_weights": run, "folds": 1, "train.epochs": 1}
     assert tal("run", "--run", run, **changes) == 0
     assert re.search(r"kept \d+ of \d+ weights; the classes differ", capsys.readouterr().out)
-    assert read_card(run).blueprint.classes == tuple("abcd")
+    assert read_run(run).card.blueprint.classes == tuple("abcd")
+
+
+def test_it_is_compared_with_another_family_on_what_they_share(
+    trained, tmp_path, capsys, eager_exports
+):
+    data, run, _ = trained
+    other = api.run(data, tmp_path / "other", settings=BRIEF | {"validation_share": 0.5})
+    capsys.readouterr()
+    assert tal("compare", run.root, other.folder) == 0
+    printed = capsys.readouterr().out
+    assert "On the 3 validation videos" in printed
+    assert re.search(rf"other +{other.validation_auc:.2f} +[+-].* to ", printed)
+    assert re.search(r"\nfolds +2 +1\s*\n", printed)
+
+
+def test_its_pseudo_labels_are_marked_and_never_reach_validation(trained, tmp_path, eager_exports):
+    data, whole, _ = trained
+    data, run = shutil.copytree(data, tmp_path / "data"), RunPaths(tmp_path / "run")
+    for name, seed in (("unlabelled", 50), ("a copy of a labelled one", 0)):
+        np.save(
+            data / f"Features_competition_train/{name}.npy", easy_video(seed, one_class=True)[0]
+        )
+    changes = {"pseudo_label": True, "folds": 1, "validation_share": 0.2}
+    result = api.run(data, run.root, whole.settings, changes, read_run(whole.root).card.model)
+    made = read_labels(run.model_labels("fold0-teacher")).videos
+    assert set(made) == {"unlabelled", *(f"比赛 {number}_v1.2" for number in (100, 101, 102))}
+    assert all(video.model_made for video in made.values())
+    assert made["unlabelled"].classes == ["拉"]
+    assert list(read_run(run.root).found) == ["比赛 0_v1.2"]
+    assert api.evaluate(data / "answers.json", result.submission, 20).auc > 10
