@@ -81,6 +81,7 @@ class Trainer:
         self.scaler = LossScaler(enable=self.half)
         self.step, self.loss_sum = 0, paddle.zeros([])
         self.taken = 0  # steps of this epoch, without those that a time budget left out
+        self.waited_s = 0.0  # for the host to prepare pieces
         self.history: history.History = []
 
     def _save_last(self) -> None:
@@ -121,6 +122,12 @@ class Trainer:
                 yield piece()
             yield None
 
+    def _await(self, pieces: Iterator[Sequence[Array] | None]) -> Sequence[Array] | None:
+        started = time.perf_counter()
+        piece = next(pieces)
+        self.waited_s += time.perf_counter() - started
+        return piece
+
     def take_steps(self, epoch: int) -> Iterator[None]:
         """Train what is left of an epoch, pausing after each step."""
         steps = self.task.steps_per_epoch
@@ -132,7 +139,7 @@ class Trainer:
         while self.step < (epoch + 1) * steps:
             rng = np.random.default_rng([self.common.seed, self.step, runtime.rank()])
             paddle.seed(int(rng.integers(2**31)))  # so dropout does not depend on earlier steps
-            while (piece := next(pieces)) is not None:
+            while (piece := self._await(pieces)) is not None:
                 with paddle.amp.auto_cast(enable=self.half):
                     loss = self.task.loss(epoch, *map(paddle.to_tensor, piece))
                 self.scaler.scale(loss).backward()

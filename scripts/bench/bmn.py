@@ -1,5 +1,7 @@
 """BMN and its evaluator against PaddleVideo's, with the same threads and process settings."""
 
+import itertools
+import time
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -60,7 +62,7 @@ def paddlevideo(folder: Path) -> Figures:
 
 def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
     """Real steps: reading windows, targets, loss and optimizer included."""
-    run, settings = folder / recipe, load_settings(Settings, recipe, {"train.steps_per_epoch": 4})
+    run, settings = folder / recipe, load_settings(Settings, recipe, {"train.steps_per_epoch": 64})
     api.run_stages(STAGES[:3], folder / "data", run, recipe)
     job = Job(DEFAULT, Run(RunPaths(run), folder / "data", settings))
     blueprint = cast(BMNBlueprint, job.blueprint).model_copy(update={"classes": demo.CLASSES})
@@ -90,7 +92,15 @@ def default_recipe(folder: Path) -> Figures:
     frames = (
         8 * trainer.settings.batch_size * blueprint.layout.window * blueprint.layout.step_frames(0)
     )
-    frame_s = seconds(stepping(trainer, 8)) / frames
+    steps = stepping(trainer, 8)
+    figures = {"frame": seconds(steps) / frames}
+    trainer.waited_s, started = 0, time.perf_counter()
+    steps()
+    figures["waiting"] = trainer.waited_s / (time.perf_counter() - started)
+    numbers = itertools.count()
+    figures["host"] = seconds(
+        lambda: [piece() for piece in trainer.task.batch(0, next(numbers))], 21
+    )
     api.run(
         folder / "data",
         folder / "default",
@@ -98,7 +108,7 @@ def default_recipe(folder: Path) -> Figures:
     )
     model = api.load_model(folder / "default", paddle.get_device())
     features = demo.generate_match("unseen", VIDEO_FRAMES, WIDTH)[1]
-    return {"frame": frame_s, "video": seconds(partial(model.predict, features), 5)}
+    return figures | {"video": seconds(partial(model.predict, features), 5)}
 
 
 def evaluator(folder: Path) -> Figures:
@@ -130,4 +140,9 @@ def report(measure: Measure, folder: Path) -> list[str]:
         ("Scoring 4,728 videos of 100 proposals, s", scoring["peer"], scoring["ours"]),
     ]
     head = ["| Job | PaddleVideo | paddle-tal | Ratio |", "|---|---|---|---|"]
-    return head + [f"| {job} | {a:.3g} | {b:.3g} | {a / b:.1f}× |" for job, a, b in rows]
+    return [
+        *head,
+        *(f"| {job} | {a:.3g} | {b:.3g} | {a / b:.1f}× |" for job, a, b in rows),
+        f"The host prepares a default step in {1e3 * default['host']:.1f} ms, and training waits "
+        f"for it {default['waiting']:.0%} of the time",
+    ]
