@@ -5,7 +5,7 @@ from pipeline.core.errors import UserError
 from pipeline.dataset.description import describe_features, describe_labels
 from pipeline.dataset.survey import refuse
 from pipeline.formats.labels.core import noting
-from pipeline.stages import s1_split_labels
+from pipeline.stages import dividing
 from pipeline.stages.job import Job
 
 
@@ -15,10 +15,10 @@ def check(job: Job, needs_features: bool = True) -> None:
     problems = [] if found.has_labels_alone and not needs_features else list(found.problems)
     labels, lines = found.labels if found.labels.videos else job.labels, []
     if job.family.reads_times:
-        problems += s1_split_labels.untimed_rows(job.labels)
+        problems += dividing.untimed_rows(job.labels)
     if all(video.is_measured for video in labels.videos.values()):
         with noting(problems):
-            labels = s1_split_labels.prepared(job, labels)
+            labels = dividing.prepared(job, labels)
     if found.index is not None:
         lines.append(describe_features(found.index))
     if not problems:
@@ -32,7 +32,7 @@ def check(job: Job, needs_features: bool = True) -> None:
 
 def _trial(job: Job) -> list[str]:
     """Divide the labels and size the model as stages 1 and 2 will, since either may refuse."""
-    train, validation = s1_split_labels.divisions(job)[0]
+    train, validation = dividing.divisions(job)[0]
     known = train.having([*validation.videos.values(), *train.videos.values()])
     if not (job.is_dry and job.family.reads_times):  # a run's stage 2 says this itself
         return []
