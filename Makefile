@@ -114,5 +114,6 @@ lock: uv ## lock what pyproject.toml asks for; UPGRADE=1 moves to the newest ver
 uv: $(if $(wildcard $(UV)),,dev)
 bench: dev ## time this pipeline against PaddleVideo
 	$(BIN)/python -m scripts.bench $(ON_DEVICE)
-ablation: dev ## measure what each part of the default recipe adds
-	$(BIN)/python -m scripts.ablation
+ablation: SETS = $(call quote,$(call home,$(or $(call given,DATA),data)))
+ablation: dev ## measure what each part of the default recipe adds; DATA holds gtea, salads and hapt
+	$(BIN)/python -m scripts.ablation $(SETS)/gtea $(SETS)/salads --hapt $(SETS)/hapt

@@ -4,7 +4,11 @@ Finished runs are kept, since the baselines take hours; delete a run's folder to
 """
 
 import argparse
+from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 from pipeline import api
 from pipeline.dataset import demo
@@ -12,10 +16,21 @@ from pipeline.dataset.splits import group_videos, k_folds
 from pipeline.formats.labels import read_labels, write_labels
 from pipeline.formats.submission import read_submission
 from pipeline.segments import Segments
+from pipeline.segments.precision import true_positives
 from pipeline.training.history import best_row, read_log
 
 LABELS, SUBJECT = "label_cls14_train.json", r"user\d+"
 RECIPES = ("default", "rank12", "stock")
+HAPT_SETTINGS: dict[str, object] = {
+    "max_proposals": 25,
+    "validation_share": 0.15,
+    "group_pattern": SUBJECT,
+}
+SCORE_BANDS = (0, 0.5, 0.7, 0.9, 1)
+
+
+def held_out(contest: Path) -> Path:
+    return contest / demo.TEST_LABELS
 
 
 def hapt_contests(hapt: Path, folder: Path) -> list[Path]:
@@ -26,6 +41,7 @@ def hapt_contests(hapt: Path, folder: Path) -> list[Path]:
         write_labels(
             data / LABELS, labels.having(v for v in labels.videos.values() if v.name not in scored)
         )
+        write_labels(held_out(data), labels.having(labels.videos[name] for name in scored))
         for name in labels.videos:
             link = (
                 data
@@ -36,6 +52,18 @@ def hapt_contests(hapt: Path, folder: Path) -> list[Path]:
             if not link.is_symlink():
                 link.symlink_to((hapt / "Features_competition_train" / link.name).resolve())
     return contests
+
+
+def reliability(truth: Mapping[str, Segments], detections: Mapping[str, Segments]) -> str:
+    """How many detections are right at tIoU 0.5, in each band of scores."""
+    ranked = {name: rows.ranked() for name, rows in detections.items()}
+    scores = Segments.join(list(ranked.values())).scores
+    right = np.concatenate([true_positives(truth[n], ranked[n], np.array([0.5])) for n in ranked])
+    return ", ".join(
+        f"{right[band].sum()} of {band.sum()} at {low} to {high}"
+        for low, high in pairwise(SCORE_BANDS)
+        for band in [(scores > low) & (scores <= high)]
+    )
 
 
 def main() -> None:
@@ -51,7 +79,7 @@ def main() -> None:
     shared: dict[str, object] = {"max_proposals": budget, "validation_share": 0.2}
     if arguments.hapt:
         contests, truth = hapt_contests(arguments.hapt, folder), arguments.hapt / LABELS
-        shared |= {"group_pattern": SUBJECT, "validation_share": 0.15}
+        shared = HAPT_SETTINGS
     else:
         contests, truth = [folder / "data0"], demo.generate(folder / "data0", train=10, test=12)
 
@@ -72,6 +100,8 @@ def main() -> None:
             logs.append(read_log(run / "train" / "fold0"))
         recall = api.evaluate(truth, proposals, budget).recall
         precision = api.evaluate(truth, detections).map
+        if precision is not None:
+            print(f"{recipe} is right in {reliability(read_labels(truth).truth, detections)}")
         first = first or recall
         lead = "{:.1f} ({:.1f} to {:.1f})".format(first.auc - recall.auc, *first.interval(recall))
         epochs = ", ".join(f"{best_row(log)['epoch']} of {len(log)}" for log in logs)

@@ -49,8 +49,10 @@ def archive_rate(paths: list[Path], folder: Path) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/scale"))
-    out = parser.parse_args().out
-    paths, run = sorted((out / "pool" / TEST).iterdir())[:10], out / "729" / "run"
+    parser.add_argument("--videos", type=int, default=729, help="as scripts.scale was given")
+    arguments = parser.parse_args()
+    out = arguments.out
+    paths, run = sorted((out / "pool" / TEST).iterdir())[:10], out / str(arguments.videos) / "run"
     runtime.start()
     with tempfile.TemporaryDirectory() as scratch:
         print(f".tar.gz: {archive_rate(paths[:3], Path(scratch)):.0f} MB of pickles a second")
@@ -71,12 +73,12 @@ def main() -> None:
             f"{measure_recall(truth, rows, 100, Settings().thresholds).auc:.2f}"
         )
 
-    model, short = api.load_model(run), list(videos.values())
-    model.predict(short[0])
-    for count in (1, 10):
-        features, started = np.concatenate(short[:count]), time.perf_counter()
+    model, joined = api.load_model(run), np.concatenate(list(videos.values()), dtype=np.float16)
+    model.predict(joined[:9000])
+    for frames in (9000, 50_000, 500_000):
+        features, started = np.resize(joined, (frames, joined.shape[1])), time.process_time()
         model.predict(features)
-        print(f"{len(features)} frames: {time.perf_counter() - started:.2f} s")
+        print(f"{frames} frames: {time.process_time() - started:.2f} processor seconds")
 
 
 if __name__ == "__main__":

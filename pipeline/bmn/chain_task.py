@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 
-from pipeline.bmn.augmentation import Augmentation, explained_share
+from pipeline.bmn.augmentation import Augmentation, looks_fitted
 from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.chain_network import ChainBMN
 from pipeline.bmn.chain_targets import ChainTargets, TargetMaker
@@ -62,7 +62,7 @@ class ChainTask(WindowTask):
             settings.train,
             blueprint.width,
             self.sampler.action_count,
-            explained_share(actions, kinds, open_video, self.normalizer),
+            looks_fitted(actions, kinds, open_video, self.normalizer),
         )
         shape, usual_step = (grid.steps, blueprint.width), float(np.median(list(step.values())))
         self.feeder = Feeder(frames, open_video, shape, usual_step, augmentation, settings.seed)

@@ -16,7 +16,7 @@ from pipeline.training.loop import batch_rows
 RANGE_SHARES = {"action": 0.6, "near": 0.15, "background": 0.25}
 # Larger sets need more steps, but far fewer passes over each action.
 WINDOWS_PER_ROOT_ACTION = 240
-CHAIN_WINDOWS_PER_ROOT_ACTION, FEWEST_CHAIN_WINDOWS = 140, 2400
+CHAIN_WINDOWS_PER_ROOT_ACTION, FEWEST_CHAIN_WINDOWS = 115, 2100
 
 
 @dataclass(frozen=True, eq=False)

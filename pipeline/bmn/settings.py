@@ -43,7 +43,7 @@ class Network(Section):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0
     match_channels: Size = 16
     match_samples: Annotated[int, Field(ge=1, le=64)] = 8
-    match_hidden: Size = 16
+    match_hidden: Size = 8
     map_channels: Size = 8
     map_convs: Annotated[int, Field(ge=0, le=4)] = 0
     duration_codes: Annotated[int, Field(ge=1, le=64)] = 8
@@ -61,7 +61,7 @@ class Train(LocalizerTrain):
     drift: NonNegative | None = None
     channel_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     mix: Share | None = None
-    stretch: Annotated[float, Field(ge=1, le=4)] = 1.2
+    stretch: Annotated[float, Field(ge=1, le=4)] = 1.3
 
 
 class Settings(LocalizerSettings):

@@ -23,9 +23,9 @@ from pipeline.core import runtime
 from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.formats.labels import Video
 from pipeline.formats.packed import Packed
-from pipeline.localizing.decoding import Decoder, VideoDecoding, rows_to_rank
+from pipeline.localizing.decoding import VideoDecoding, rows_to_rank
 from pipeline.localizing.task import LocalizerTask
-from pipeline.localizing.tuning import noise_margin, try_decoder
+from pipeline.localizing.tuning import first_decoder, noise_margin, try_decoder
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import to_seconds
 from pipeline.training import distributed
@@ -78,7 +78,8 @@ class WindowTask(LocalizerTask):
             return None
         forward, size = partial(run_eagerly, self.scorer()), windows_at_once(self.blueprint)
         scan = make_scanner(self.blueprint, forward, weights_of(self.model), size)
-        settings, decoder = self.settings, Decoder(**self.settings.checkpoint_decode.model_dump())
+        settings, truth = self.settings, {n: video.actions for n, video in self.validation.items()}
+        decoder = first_decoder(settings.checkpoint_decode, truth, self.chain)
 
         def rank(name: str) -> Segments:
             candidates = scan(self.open_video(name), self.validation[name].timeline.fps)
@@ -87,7 +88,6 @@ class WindowTask(LocalizerTask):
 
         names = list(self.validation)
         lists = dict(zip(names, distributed.shared_out(rank, names), strict=True))
-        truth = {name: video.actions for name, video in self.validation.items()}
         frame_s = to_seconds(1, self.validation[names[0]].timeline.fps)
         recall = try_decoder(settings, decoder, truth, lists, frame_s)[1]
         # The last weights have had the whole schedule, so only a sure lead unseats them.

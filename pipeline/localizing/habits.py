@@ -12,6 +12,7 @@ from pipeline.segments.overlap import length
 # Each estimate starts with this many made-up ordinary actions, so that rare classes are not lost.
 PRIOR_FOR_MEAN, PRIOR_FOR_SPREAD, PRIOR_FOR_ORDER = 1, 2, 3
 LEAST_SPREAD = 0.3
+LONGEST_LOOK = 20  # steps; evidence this far apart counts as fresh, however long actions are
 
 
 class Habits(NamedTuple):
@@ -19,8 +20,8 @@ class Habits(NamedTuple):
 
     log_length: Array  # (kinds,) mean
     log_spread: Array  # (kinds,) standard deviation of the log length
-    typical: Array  # (kinds,) the median length on its track
-    longest: Array  # (kinds,) likewise
+    typical: Array  # (kinds,) the median length on its track, up to LONGEST_LOOK
+    longest: Array  # (kinds,) on its track
     follows: Array  # (kinds + 1, kinds + 1) how much likelier than usual; the last is "no action"
 
     @classmethod
@@ -38,7 +39,8 @@ class Habits(NamedTuple):
         for track in tracks_of(kinds):
             on_track = np.isin(numbers, track)
             usual = lengths[on_track] if on_track.any() else lengths
-            habits.typical[track], habits.longest[track] = np.median(usual), usual.max()
+            habits.typical[track] = min(np.median(usual), LONGEST_LOOK)
+            habits.longest[track] = usual.max()
             for kind in track:
                 own, others = np.log(lengths[numbers == kind]), np.log(usual)
                 mean = (own.sum() + PRIOR_FOR_MEAN * others.mean()) / (len(own) + PRIOR_FOR_MEAN)
@@ -55,11 +57,10 @@ class Habits(NamedTuple):
         return Habits._make([*by_kind, self.follows[np.ix_(states, states)]])
 
     def length_log_odds(self, lengths: Array) -> Array:
-        """(lengths, kinds) a log-normal density, against an even one over the typical length."""
-        lengths = lengths[:, None]
-        distance = (np.log(lengths) - self.log_length) / self.log_spread
-        scale = np.sqrt(2 * np.pi) * self.log_spread * lengths / self.typical
-        return -(distance**2) / 2 - np.log(scale)
+        """(lengths, kinds) a log-normal density, shifted so that a usual action gets zero."""
+        distance = (np.log(lengths)[:, None] - self.log_length) / self.log_spread
+        usual = np.mean(1 / 2 + np.log(self.log_spread) + self.log_length)
+        return usual - distance**2 / 2 - np.log(self.log_spread * lengths[:, None])
 
 
 def _follows(orders: Sequence[Array], track: Array, kinds: int) -> Array:

@@ -18,12 +18,14 @@ from pipeline.segments import Array, Segments
 from pipeline.segments.chain import chain_chances
 from pipeline.segments.timeline import to_seconds
 
-ACTION_BONUS = 0.5  # log-odds; unseen videos give weaker evidence than training videos did
+ACTION_COST = 0.75  # log-odds; the terms repeat some of each other's evidence
 HOPELESS = -10  # log-odds below which a segment is not weighed
 CELLS_A_STEP, DENSE_CELLS = 8, 20_000  # the most that are weighed: for each step, or in all
 ROOM_FOR_LONGER = 2  # times the longest training action
 PART_STEPS, LEAST_MARGIN = 10_000, 256  # a long video is weighed in overlapping parts
 LEAST_CHANCE, ROWS_A_KIND = 1e-4, 60  # each kind keeps its best rows, however unlikely
+FEWEST_NAMED = 4000
+BLUR = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
 
 
 class Evidence(NamedTuple):
@@ -55,6 +57,12 @@ def _long_segments(starts: Array, ends: Array, shortest: int, longest: float) ->
         shortest *= 2
 
 
+def _sums(values: Array, bounds: Array) -> Array:
+    """Of (steps, ...) values over each segment."""
+    totals = np.insert(values.cumsum(axis=0, dtype=float), 0, 0, axis=0)
+    return totals[bounds[:, 1]] - totals[bounds[:, 0]]
+
+
 def _plausible(evidence: Evidence, habits: Habits) -> tuple[Array, Array]:
     """(n, 2) bounds of one track's segments that are worth weighing, and (n,) their log-odds."""
     classes, starts, ends, cells = evidence
@@ -64,10 +72,12 @@ def _plausible(evidence: Evidence, habits: Habits) -> tuple[Array, Array]:
     bounds = np.concatenate([np.column_stack([firsts, firsts + lengths + 1]), *longer])
     log_odds = starts[bounds[:, 0]] + ends[bounds[:, 1] - 1]
     log_odds[: len(firsts)] += cells[firsts, lengths]
-    best_class = np.append(0, classes.max(axis=1).cumsum(dtype=float)) / habits.typical[0]
-    hope = log_odds + best_class[bounds[:, 1]] - best_class[bounds[:, 0]]
-    count = np.clip((hope > HOPELESS).sum(), FEWEST_CELLS, max(CELLS_A_STEP * steps, DENSE_CELLS))
-    kept = top_rows(hope, int(count))
+    best = classes.max(axis=1) / habits.typical[0]
+    hope = log_odds + _sums(best, bounds)
+    kept = top_rows(hope, max((hope > HOPELESS).sum(), FEWEST_CELLS))
+    # Hope grows with length, so a crowd is thinned by what speaks against each segment instead.
+    merit = log_odds[kept] + _sums(np.minimum(best, 0), bounds[kept])
+    kept = kept[top_rows(merit, max(CELLS_A_STEP * steps, DENSE_CELLS))]
     return bounds[kept], log_odds[kept]
 
 
@@ -80,17 +90,18 @@ def _weigh(evidence: Evidence, habits: Habits, kinds: Sequence[Kind]) -> tuple[A
     """(n, 2) bounds and (n, kinds) chances of one track's segments."""
     bounds, anywhere = _plausible(evidence, habits)
     lengths = bounds[:, 1] - bounds[:, 0]
-    totals = np.pad(evidence.classes.cumsum(axis=0, dtype=float), ((1, 0), (0, 0)))
-    means = (totals[bounds[:, 1]] - totals[bounds[:, 0]]) / lengths[:, None]  # (n, kinds)
+    means = _sums(evidence.classes, bounds) / lengths[:, None]  # (n, kinds)
     # Neighbouring steps say much the same, so a typical action counts as one look at its class.
     # A shorter one still gets a whole look at which class it is.
     looks = lengths[:, None] / habits.typical
     log_odds = looks * means + np.maximum(1 - looks, 0) * _log_softmax(means)
-    log_odds += anywhere[:, None] + ACTION_BONUS
-    log_odds += habits.length_log_odds(np.arange(lengths.max()) + 1)[lengths - 1]
-    log_odds[np.outer(lengths != INSTANT_STEPS, [kind.instant for kind in kinds])] = -np.inf
-    if kinds[0].overlaps_itself:  # nothing competes, so the boundaries and the map decide alone
-        return bounds, np.exp(-np.logaddexp(0, -anywhere))[:, None] * np.isfinite(log_odds)
+    log_odds += anywhere[:, None] - ACTION_COST
+    possible = np.arange(lengths.max()) + 1
+    of_instants = np.where(possible == INSTANT_STEPS, 0, -np.inf)[:, None]
+    by_length = np.where([k.instant for k in kinds], of_instants, habits.length_log_odds(possible))
+    log_odds += by_length[lengths - 1]
+    if kinds[0].overlaps_itself:  # nothing competes, so classes and lengths can only speak against
+        return bounds, np.exp(-np.logaddexp(0, -np.minimum(log_odds, anywhere[:, None])))
     return bounds, chain_chances(bounds, log_odds, habits.follows.astype(float))
 
 
@@ -108,17 +119,28 @@ def _weigh_parts(
         yield bounds[own] + low, chances[own]
 
 
-def _named(bounds: Array, chances: Array, kinds: Sequence[Kind]) -> Iterator[Segments]:
-    """Each kind's likeliest rows, with instants as the middles of their spans."""
-    steps = bounds[:, 0].max(initial=0) - bounds[:, 0].min(initial=2**62)
+def _as_instants(bounds: Array, chances: Array, steps: int) -> tuple[Array, Array]:
+    """The middles of spans, blurred, since a network is surer of the very step than labels are."""
+    # A span at a video's edge also stands for the instants nearer that edge.
+    outwards = (bounds[:, 1] == steps).astype(int) - (bounds[:, 0] == 0)
+    middles = bounds.sum(axis=1) // 2 + outwards * (INSTANT_STEPS // 3)
+    near = (middles[:, None] + np.arange(len(BLUR)) - len(BLUR) // 2).clip(0, steps)
+    places, groups = np.unique(near, return_inverse=True)
+    blurred = np.bincount(groups.ravel(), np.outer(chances, BLUR).ravel(), len(places))
+    return np.column_stack([places, places]), blurred
+
+
+def _named(bounds: Array, chances: Array, kinds: Sequence[Kind], steps: int) -> Iterator[Segments]:
+    """Each kind's likeliest rows in one part of a video of `steps`."""
     likely = np.zeros(chances.shape, bool)
-    likely.flat[top_rows(chances.ravel(), max(steps, DENSE_CELLS // 4))] = True
+    likely.flat[top_rows(chances.ravel(), max(min(steps, PART_STEPS) // 2, FEWEST_NAMED))] = True
     likely &= chances > LEAST_CHANCE
     for kind, own, kept in zip(kinds, chances.T, likely.T, strict=True):
         kept[top_rows(own, ROWS_A_KIND)] = True
-        rows = np.flatnonzero(kept & (own > 1e-30))
-        places = bounds[rows].mean(axis=1).repeat(2) if kind.instant else bounds[rows]
-        yield Segments.of(places, own[rows], np.full(len(rows), kind.label))
+        kept &= own > 1e-30
+        rows = (bounds[kept], own[kept])
+        places, scores = _as_instants(*rows, steps) if kind.instant else rows
+        yield Segments.of(places, scores, np.full(len(places), kind.label))
 
 
 def weigh_segments(
@@ -136,7 +158,7 @@ def weigh_segments(
         own = Evidence(evidence.classes[:, track], *(part[..., number] for part in evidence[1:]))
         own_kinds = [kinds[kind] for kind in track]
         for bounds, chances in _weigh_parts(own, habits.only(track), own_kinds):
-            named += _named(bounds, chances, own_kinds)
+            named += _named(bounds, chances, own_kinds, len(own.classes))
             anonymous.append(Segments.of(bounds, chances.sum(axis=1)))
 
     def in_seconds(rows: Segments) -> Segments:

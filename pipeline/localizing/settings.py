@@ -14,8 +14,8 @@ from pipeline.training.settings import Optimizer
 
 class Decode(Section):
     method: Literal["auto", "expected_recall", "soft_nms"] = "auto"
-    sharpness: Annotated[float, Field(gt=0, le=10)] = 1.0
-    confidence: Annotated[float, Field(ge=0, le=10)] = 1.0
+    sharpness: Annotated[float, Field(gt=0, le=10)] = 0.7
+    confidence: Annotated[float, Field(ge=0, le=10)] = 1.5
     calibrated: bool = True
     row_sharing: Share = 0.5
     overlap: Literal["diou", "iou"] = "diou"

@@ -9,18 +9,19 @@ from pipeline.core.console import progress
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, VideoDecoding, score_mass, trimmed
 from pipeline.localizing.evaluation import TOLERANCE_FRAMES
-from pipeline.localizing.settings import LocalizerSettings
+from pipeline.localizing.settings import Decode, LocalizerSettings
 from pipeline.segments import Segments
 from pipeline.segments.recall import Recall, measure_recall
 
 MOST_VIDEOS = 150  # bounds the time that choosing takes
 FEWEST_VIDEOS = 8  # with fewer, a bootstrap cannot tell a lead from luck
+EVEN_SPREAD = 0.15  # of the number of actions in a video
+SHARINGS = 0.0, 0.5, 1.0
 ROWS_AN_ACTION = 1.15
 
 
-def _rankers(settings: LocalizerSettings) -> list[Decoder]:
+def _rankers(own: Decoder) -> list[Decoder]:
     """The settings' own decoder first; under `auto`, its rivals too."""
-    own = Decoder(**settings.decode.model_dump())
     if own.method != "auto":
         return [own]
     rivals: list[dict[str, object]] = [{"method": "expected_recall"}]
@@ -48,6 +49,15 @@ def try_decoder(
     return decoder, measure_recall(truth, proposals, budget, settings.thresholds, tolerance_s)
 
 
+def first_decoder(settings: Decode, truth: Mapping[str, Segments], named: bool) -> Decoder:
+    """The settings' own. Sharing rows loses a little to rounding, so `auto` may leave it out."""
+    counts = [len(actions) for actions in truth.values()]
+    is_even = len(counts) >= 3 and np.std(counts) < EVEN_SPREAD * np.mean(counts)
+    own = Decoder(**settings.model_dump())
+    is_free = named and settings.method == "auto"
+    return own.model_copy(update={"row_sharing": 0.0}) if is_free and is_even else own
+
+
 def noise_margin(recall: Recall) -> float:
     """The lead in AUC that these videos could give by luck."""
     low, high = recall.interval() if len(recall.videos) >= FEWEST_VIDEOS else (-100, 100)
@@ -61,7 +71,9 @@ def choose_decoder(
     busiest_first = sorted(truth, key=lambda name: -len(truth[name]))
     truth = {name: truth[name] for name in busiest_first[:: -(-len(truth) // MOST_VIDEOS)]}
     compare = sum(len(actions) > 0 for actions in truth.values()) >= FEWEST_VIDEOS
-    rankers, budget = _rankers(settings)[: None if compare else 1], settings.max_proposals
+    named = load(next(iter(truth))).named is not None
+    first_ranker = first_decoder(settings.decode, truth, named)
+    rankers, budget = _rankers(first_ranker)[: None if compare else 1], settings.max_proposals
     ranked: list[dict[str, Segments]] = [{} for _ in rankers]
     for name in progress(truth, "choosing a decoder"):
         video = VideoDecoding(candidates := load(name), settings.thresholds)
@@ -70,7 +82,7 @@ def choose_decoder(
 
     trials = []
     for ranker, lists in zip(rankers, ranked, strict=True):
-        for sharing in (ranker.row_sharing, 0.0, 1.0)[: None if len(rankers) > 1 else 1]:
+        for sharing in dict.fromkeys([ranker.row_sharing, *(SHARINGS if len(rankers) > 1 else ())]):
             decoder = ranker.model_copy(update={"row_sharing": sharing})
             trials.append(try_decoder(settings, decoder, truth, lists, candidates.step_s))
     first = trials[0][1]
@@ -80,7 +92,7 @@ def choose_decoder(
         if trial[1].auc > first.auc and trial[1].interval(first)[0] > 0
     ]
     chosen = max([trials[0], *clear], key=lambda trial: trial[1].auc)[0]
-    if candidates.named is not None:  # chances need no cut
+    if named:  # chances need no cut
         return chosen
 
     rows = [VideoDecoding(load(name), settings.thresholds).detections(chosen, ()) for name in truth]

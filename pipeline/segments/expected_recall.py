@@ -6,6 +6,7 @@ from pipeline.segments.core import Array, Segments
 from pipeline.segments.overlap import iou
 
 _TIE = 1e-6
+_NUDGE = 0.01  # tells apart long rows, many of which meet every threshold
 _BLOCK = 512  # rows paired at once, which keeps the work in the cache
 
 
@@ -65,17 +66,26 @@ class Hypotheses:
             return self.segments
         return self.segments.rescored(self._gains(weights, np.zeros(self._count), 0, self._count))
 
+    def _expected(self, weights: Array, values: Array) -> Array:
+        """For each hypothesis, the weighted sum of a value over its pairs."""
+        terms = weights[self._others] * values
+        return np.add.reduceat(terms, self._rows[:-1]) if self._count else weights
+
     def chances(self, weights: Array, tiou: float) -> Array:
         """For each hypothesis, the weight of those that it would match at this tIoU."""
-        matched = weights[self._others] * (self._overlaps >= tiou - _TIE)
-        return np.add.reduceat(matched, self._rows[:-1]) if self._count else weights
+        return self._expected(weights, self._overlaps >= tiou - _TIE)
+
+    def closeness(self, weights: Array) -> Array:
+        """Expected tIoU, cubed so that one close match beats two loose ones."""
+        return self._expected(weights, self._overlaps**3)
 
     def hedge(self, weights: Array, rounds: int) -> Segments:
         """As `pick`, for every place at once: each round takes all that lead their neighbours."""
         covered, picks = np.zeros(self._count), []
+        nudge = 1 + _NUDGE * self.closeness(weights)
         for _ in range(rounds if self._count else 0):
             gains = self._gains(weights, covered, 0, self._count)
-            ranks = np.argsort(np.argsort(gains, kind="stable"))  # so that ties have one leader
+            ranks = np.argsort(np.argsort(gains * nudge, kind="stable"))  # a tie has one leader
             leads = (ranks == self._pooled(ranks, np.maximum)) & (gains > 0)
             pairs = np.repeat(leads, np.diff(self._rows))
             np.maximum.at(covered, self._others[pairs], self._met[pairs])

@@ -36,7 +36,7 @@ def test_grouped_windows_hold_an_action_and_cut_none(gaps_and_lengths):
 
 
 @given(st.floats(0.5, 5000))
-def test_the_default_grid_holds_the_actions_at_a_bounded_cost(length):
+def test_a_map_that_scores_alone_holds_the_actions_at_a_bounded_cost(length):
     layout = windows.size_layout(Windows(), np.array([length]))
     assert length <= layout.durations * layout.frames_per_step
     assert layout.durations <= 80
@@ -53,7 +53,7 @@ def test_peaks():
 @pytest.mark.parametrize("changes", [{}, {"base": "stock", "tem": "stock", "map_convs": 2}])
 def test_scores_do_not_depend_on_where_tiles_fall(changes):
     video = Packed.of(np.random.default_rng(0).normal(size=(101, 5)), "v")
-    network, results, weights = Network(dilations=(1, 3), **changes), [], None
+    network, results, weights = Network(dilations=(1, 3), score="joint", **changes), [], None
     for window in (16, 23, 128):
         layout = Layout(window=window, durations=9, frames_per_step=1, seamless=True)
         blueprint = BMNBlueprint(width=5, layout=layout, network=network, classes=("a", "b"))
