@@ -4,10 +4,11 @@ import importlib.metadata
 import re
 import sys
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 from scripts.setup_env.builds import Build, Card, gpu_builds
-from scripts.setup_env.environment import PADDLES, Environment, Proof, SetupError, distributions
+from scripts.setup_env.environment import PADDLES, Environment, Proof, SetupError
 
 LOCKS = Path(__file__).resolve().parents[2] / "locks"
 CPU_BUILD = Build("Paddle for CPUs", "paddlepaddle")
@@ -38,8 +39,8 @@ def locked_paddle() -> str:
 
 def host_paddle() -> importlib.metadata.Distribution | None:
     """The Paddle of the Python that runs this script."""
-    installed = distributions(sys.path)
-    return next((installed[name] for name in sorted(PADDLES) if name in installed), None)
+    found = (importlib.metadata.distributions(name=name) for name in sorted(PADDLES, reverse=True))
+    return next(chain.from_iterable(found), None)
 
 
 def _already_working(environment: Environment) -> Proof | None:

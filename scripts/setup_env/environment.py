@@ -28,10 +28,6 @@ class Proof:
     on_gpu: bool
 
 
-def distributions(folders: list[str]) -> dict[str, importlib.metadata.Distribution]:
-    """What is installed in `folders`, by name. As on the import path, the first folder wins."""
-    found = reversed(list(importlib.metadata.distributions(path=folders)))
-    return {re.sub(r"[-_.]+", "-", str(each.name)).lower(): each for each in found}
 
 
 class Environment:
@@ -72,7 +68,8 @@ class Environment:
 
     def installed(self) -> set[str]:
         """The packages in the environment itself, without the borrowed ones."""
-        return set(distributions([str(self.packages)]))
+        found = importlib.metadata.distributions(path=[str(self.packages)])
+        return {re.sub(r"[-_.]+", "-", each.name).lower() for each in found}
 
     def pip(self, *words: str | Path) -> None:
         self._run(self.python, "-m", "pip", "--disable-pip-version-check", *words)
