@@ -23,7 +23,7 @@ OPTIONS = $(call option,--data,DATA) $(call option,--run,RUN) $(SETTINGS)
 PREDICTING = $(call option,,INPUT) $(call option,--run,RUN) $(call option,--out,OUT) $(ON_DEVICE)
 SETUP = $(PYTHON) -m scripts.setup_env $(ON_DEVICE)
 export TAL_STARTED := $(shell date +%s)
-unexport DATA RUN CONFIG SET
+unexport DATA RUN RUNS CONFIG SET INPUT OUT
 MAKEOVERRIDES =
 
 .DEFAULT_GOAL := help
@@ -58,6 +58,8 @@ check: setup ## show what is understood of DATA, and list its problems
 	@$(TAL) check $(call quote,$(call home,$(or $(call given,DATA),data/raw))) $(call option,--run,RUN) $(SETTINGS)
 report: setup ## write RUN/report.html
 	@$(TAL) report $(call option,--run,RUN) $(call option,--config,CONFIG)
+compare: setup ## the scores and settings of RUNS="dir dir ...", side by side
+	@$(TAL) compare $(foreach run,$(value RUNS),$(call quote,$(call home,$(run))))
 review: override EXTRAS := $(EXTRAS),video
 review: setup ## check and correct RUN's detections in INPUT on a local page, saving them in OUT
 	@$(TAL) review $(PREDICTING)

@@ -47,3 +47,15 @@ def test_the_report_looks_where_a_yaml_files_run_was_written(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     assert main(words) == 2
     assert capsys.readouterr().err.startswith("tal: runs/my:")
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["compare", "RUNS=a b$(c)"], ["a", "b$(c)"]),
+        (["clean", "RUN=my run"], ["--run", "my run"]),
+        (["review", "INPUT=a b.mp4", "RUN=r"], ["a b.mp4", "--run", "r", "--device", "auto"]),
+    ],
+)
+def test_targets_pass_their_variables_on(words, expected):
+    assert given_to_tal(*words) == [words[0], *expected]
