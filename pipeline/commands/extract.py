@@ -27,7 +27,8 @@ def add(group: Group) -> None:
         help="describe each frame as it looks, not how it changes",
     )
     parser.add_argument(
-        "--size", help="the side of the square that frames are scaled to (default: 224)"
+        "--size",
+        help="the side of the square that frames are scaled to (default: 96 for motion, else 224)",
     )
     parser.add_argument(
         "--crop",

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from pipeline.video.extract import Extractor
 
 IMAGENET_SIDE = 224
-MOTION_SIDE = 224
+MOTION_SIDE = 96
 
 
 class Extract(Section):

@@ -1,5 +1,6 @@
-"""Generated video to time things on."""
+"""Generated video to time things on: python -m scripts.bench.footage OUT.mp4 SECONDS"""
 
+import sys
 from pathlib import Path
 
 import av
@@ -24,3 +25,7 @@ def write_footage(
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())
     return path
+
+
+if __name__ == "__main__":
+    write_footage(Path(sys.argv[1]), frames=25 * int(sys.argv[2]), height=720, width=1280, fps=25)

@@ -28,8 +28,6 @@ class Proof:
     on_gpu: bool
 
 
-
-
 class Environment:
     def __init__(self, folder: Path) -> None:
         """Open the environment in `folder`, or make it."""

@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 from pipeline import api
+from pipeline.bmn.settings import Settings
 from pipeline.core.errors import UserError
+from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission
 from pipeline.training.history import read_log
 from tests.helpers import easy_video, tal
@@ -86,3 +88,9 @@ def test_a_newer_format_is_refused(rerun):
     card.write_text(re.sub(r"export/\d+", "export/999", card.read_text()))
     with pytest.raises(UserError, match="upgrade paddle-tal"):
         api.load_model(rerun)
+
+
+def test_a_stored_run_keeps_its_extractor_though_the_default_is_smaller(stored):
+    assert (api.Extract().side, api.Extract(motion=False).side) == (96, 224)
+    assert load_settings(Settings, stored / "default/config.yaml").extract.side == 224
+    assert api.Extract().like("resnet50-773525d5@224-motion").side == 224
