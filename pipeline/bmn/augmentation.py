@@ -17,7 +17,7 @@ SAMPLED_VIDEOS, SAMPLED_FRAMES = 100, 200
 FEW_ACTIONS = 600  # past this many, the data itself gives more and more of the variety
 WIDE = 64  # channels; narrower features have less to spare
 EXPLAINED, LASTING = (0.1, 0.3), (0.2, 0.4)  # each from no sign of fitting to a sure one
-FULL_MIX = 0.75
+FULL_MIX = 0.8
 
 
 def looks_fitted(

@@ -19,7 +19,7 @@ RIGHT_TIOU = 0.5  # a detection's score is its chance of meeting this
 # deserves a row all the same.
 LIKELY_ROW, LIKELY_ACTION, UNLIKELY_ROW = 0.35, 0.5, 0.02
 SAME_ACTION_TIOU = 0.35  # where a class can overlap itself
-ROWS_A_PLACE = 5
+ROWS_A_PLACE, ROWS_AN_ACTION, FEWEST_RANKED = 5, 40, 200
 DOUBT_FACTOR, DOUBT_POWER = 0.8, 0.8  # on the odds
 
 
@@ -48,7 +48,9 @@ def pick_rows(named: Segments, kinds: Sequence[Kind], step_s: float) -> tuple[Se
     spans = replace(named, bounds=widened(named.bounds, step_s))
     for track in tracks_of(kinds):
         guesses, chances, instants = [], [], []
-        for number in track:
+        if not len(present := np.intersect1d(track, numbers)):
+            continue
+        for number in present:
             instant = kinds[number].instant
             thresholds = INSTANT_THRESHOLDS if instant else THRESHOLDS
             hypotheses = Hypotheses(spans[numbers == number], thresholds)
@@ -67,4 +69,5 @@ def pick_rows(named: Segments, kinds: Sequence[Kind], step_s: float) -> tuple[Se
         is_action = _chance_of_any(rows, spans[np.isin(numbers, track)]) >= LIKELY_ACTION
         marked = _as_marked(rows, np.concatenate(instants)[kept])
         detections.append(_tempered(marked[is_action | (rows.scores >= LIKELY_ROW)]))
-    return Segments.join(detections).ranked(), Segments.join(ranked).ranked()
+    limit = FEWEST_RANKED + round(ROWS_AN_ACTION * named.scores.sum())
+    return Segments.join(detections).ranked(), Segments.join(ranked).ranked()[:limit]

@@ -23,9 +23,9 @@ HOPELESS = -10  # log-odds below which a segment is not weighed
 CELLS_A_STEP, DENSE_CELLS = 8, 20_000  # the most that are weighed: for each step, or in all
 ROOM_FOR_LONGER = 2  # times the longest training action
 PART_STEPS, LEAST_MARGIN = 10_000, 256  # a long video is weighed in overlapping parts
-LEAST_CHANCE, ROWS_A_KIND = 1e-4, 60  # each kind keeps its best rows, however unlikely
-FEWEST_NAMED = 4000
-BLUR = np.array([1, 6, 15, 20, 15, 6, 1]) / 64
+LEAST_CHANCE, FEWEST_NAMED = 1e-4, 4000
+KINDS_A_PART, ROWS_A_KIND = 25, 60  # these keep their best rows however unlikely, for rare classes
+BLUR = np.array([1, 6, 15, 20, 15, 6, 1]) / 64  # over steps, of an instant
 
 
 class Evidence(NamedTuple):
@@ -135,8 +135,9 @@ def _named(bounds: Array, chances: Array, kinds: Sequence[Kind], steps: int) -> 
     likely = np.zeros(chances.shape, bool)
     likely.flat[top_rows(chances.ravel(), max(min(steps, PART_STEPS) // 2, FEWEST_NAMED))] = True
     likely &= chances > LEAST_CHANCE
+    for number in top_rows(chances.sum(axis=0), KINDS_A_PART):
+        likely[top_rows(chances[:, number], ROWS_A_KIND), number] = True
     for kind, own, kept in zip(kinds, chances.T, likely.T, strict=True):
-        kept[top_rows(own, ROWS_A_KIND)] = True
         kept &= own > 1e-30
         rows = (bounds[kept], own[kept])
         places, scores = _as_instants(*rows, steps) if kind.instant else rows
