@@ -13,7 +13,8 @@ from pipeline import api
 from pipeline.bmn.settings import Settings
 from pipeline.core import runtime
 from pipeline.dataset import demo
-from pipeline.dataset.collect import Collector
+from pipeline.dataset.collect import collect
+from pipeline.dataset.collector import Collector
 from pipeline.dataset.store import Store
 from pipeline.families import load_extractor
 from pipeline.formats.features import read_features
@@ -40,9 +41,8 @@ def archive_rate(paths: list[Path], folder: Path) -> float:
         for path in paths:
             archive.add(path, path.name)
     started = time.perf_counter()
-    Collector(folder / "data", {}, Store(folder / "run" / "features")).collect(
-        Settings(), 25, load_extractor
-    )
+    collector = Collector(folder / "data", {}, Store(folder / "run" / "features"))
+    collect(collector, Settings(), 25, load_extractor)
     return sum(path.stat().st_size for path in paths) / 1e6 / (time.perf_counter() - started)
 
 

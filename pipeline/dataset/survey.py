@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pipeline.core.errors import UserError
-from pipeline.dataset.collect import Collector, Source
+from pipeline.dataset.collect import collect
+from pipeline.dataset.collector import Collector, Source
 from pipeline.dataset.description import counted
 from pipeline.dataset.footage import footage_in
 from pipeline.dataset.index import Entry, Index
@@ -197,7 +198,7 @@ def survey(
 ) -> Survey:
     """Check every wanted video, and pack it into the store."""
     collector = Collector(data, labels.videos, store)
-    collector.collect(settings, settings.fps or _common_fps(labels) or VIDEO_FPS, load_extractor)
+    collect(collector, settings, settings.fps or _common_fps(labels) or VIDEO_FPS, load_extractor)
     found, problems = collector.found, collector.problems
     labels_alone = not (
         labels.problems or problems or collector.claimed.keys() & labels.videos.keys()
