@@ -50,11 +50,13 @@ def size_layout(settings: Windows, lengths_frames: Array, chain: bool = False) -
 
 
 def unreachable_shares(layout: Layout, videos: Sequence[Video]) -> tuple[float, float]:
-    """The shares of actions that are longer than any cell, and shorter than any."""
+    """The shares of actions that are longer than any cell, and of spans shorter than any."""
     steps = np.concatenate(
         [v.lengths_frames / layout.step_frames(v.timeline.frames) for v in videos]
     )
-    return float(np.mean(steps > layout.durations + 1e-6)), float(np.mean(steps < 1))
+    return float(np.mean(steps > layout.durations + 1e-6)), float(
+        np.mean((steps > 0) & (steps < 1))
+    )
 
 
 def sliding_starts(layout: Layout, stride: int | None, frames: int) -> Array:

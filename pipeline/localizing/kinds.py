@@ -11,6 +11,7 @@ from pipeline.segments.overlap import intersection, length
 INSTANT_STEPS = 6  # the span that stands for an instant: tIoU 0.5 is then two steps off
 # Neighbours that were marked carelessly overlap a little, or seldom. That is not happening at once.
 LEAST_OVERLAP, LEAST_SHARE, FEWEST_OVERLAPS = 0.25, 0.02, 2
+LEAST_OWN_SHARE = 0.1  # for a class with itself, which costs it the chain
 
 
 class Kind(Section):
@@ -55,7 +56,8 @@ def _overlapping(videos: Iterable[Segments], kinds: Sequence[Kind]) -> Array:
             shared = intersection(later, bounds[row]) > LEAST_OVERLAP * shorter
             np.add.at(pairs[numbers[row]], numbers[row + 1 : stop][shared], 1)
     pairs += pairs.T - np.diag(pairs.diagonal())
-    return pairs >= np.maximum(LEAST_SHARE * np.minimum.outer(counts, counts), FEWEST_OVERLAPS)
+    shares = np.where(np.eye(len(kinds)), LEAST_OWN_SHARE, LEAST_SHARE)
+    return pairs >= np.maximum(shares * np.minimum.outer(counts, counts), FEWEST_OVERLAPS)
 
 
 def find_kinds(videos: Sequence[Segments], named: bool) -> tuple[Kind, ...]:
@@ -70,5 +72,7 @@ def find_kinds(videos: Sequence[Segments], named: bool) -> tuple[Kind, ...]:
     for number, (label, instant) in enumerate(found):
         taken = {kind.track for other, kind in enumerate(kinds) if apart[number, other]}
         track = min(set(range(number + 1)) - taken)
-        kinds.append(Kind(label=label, instant=instant, track=track, overlaps_itself=alone[number]))
+        kinds.append(
+            Kind(label=label, instant=instant, track=track, overlaps_itself=bool(alone[number]))
+        )
     return tuple(kinds)

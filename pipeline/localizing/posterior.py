@@ -19,7 +19,7 @@ from pipeline.segments.chain import chain_chances
 from pipeline.segments.timeline import to_seconds
 
 ACTION_COST = 0.75  # log-odds; the terms repeat some of each other's evidence
-HOPELESS = -10  # log-odds below which a segment is not weighed
+HOPELESS, HOPELESS_BOUNDARY = -10, -7.5  # log-odds below which a segment is not weighed
 CELLS_A_STEP, DENSE_CELLS = 8, 20_000  # the most that are weighed: for each step, or in all
 ROOM_FOR_LONGER = 2  # times the longest training action
 PART_STEPS, LEAST_MARGIN = 10_000, 256  # a long video is weighed in overlapping parts
@@ -43,7 +43,7 @@ def _strongest(log_odds: Array, block: int) -> Array:
     padded = np.pad(log_odds, (0, -len(log_odds) % block), constant_values=-np.inf)
     best = np.argpartition(-padded.reshape(-1, block), count, axis=1)[:, :count]
     steps = np.sort((best + block * np.arange(len(best))[:, None]).ravel())
-    return steps[padded[steps] > 0.75 * HOPELESS]
+    return steps[padded[steps] > HOPELESS_BOUNDARY]
 
 
 def _long_segments(starts: Array, ends: Array, shortest: int, longest: float) -> Iterator[Array]:
