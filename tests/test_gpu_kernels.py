@@ -19,7 +19,8 @@ def test_every_operator_has_a_gpu_kernel(data, tmp_path):
         api.run(data, tmp_path / "default", "default", TINY | brief)
         for recipe in ("rank12", "stock"):
             api.run(data, tmp_path / recipe, recipe, TINY | brief | {"windows.durations": 16})
-        train_weak(data, tmp_path / "weak", changes=brief)
+        for recipe in ("default", "affinity"):
+            train_weak(data, tmp_path / f"weak-{recipe}", recipe, brief)
         clips = write_clips(tmp_path / "clips", 2)
         short = TINY_STREAMS | {f"{name}.steps_per_epoch": 1 for name in ("spatial", "temporal")}
         for join in ("conv3d", "max", "bilinear"):

@@ -1,4 +1,5 @@
 # The paper's settings for THUMOS14, with its code's decoding and scoring conventions.
+recipe: affinity
 fps: 1.5625 # one I3D snippet for every 16 frames at 25 fps
 frames_per_snippet: 1
 seed: 2

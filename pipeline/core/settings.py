@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -62,6 +62,11 @@ class Common(Section):
         except re.error as error:
             raise ValueError(f"not a regular expression ({error})") from error
         return pattern
+
+    @classmethod
+    def implied_recipe(cls, given: Mapping[str, Any]) -> str | None:
+        """The recipe that these settings only make sense on top of, if there is one."""
+        return None
 
     def starting_weights(self) -> list[Path]:
         """The local weights that training starts from."""

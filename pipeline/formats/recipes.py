@@ -102,6 +102,8 @@ def load_settings(
     _merge(values, changes or {})
     # A section overrides its defaults key by key, and an empty one overrides nothing.
     complete = kind().model_dump()
+    if family and (implied := kind.implied_recipe(values)):
+        _merge(complete, _read_recipe(implied, family))
     _merge(
         complete,
         {k: v for k, v in values.items() if v is not None or not isinstance(complete.get(k), dict)},

@@ -26,6 +26,8 @@ def _config_1(settings: Content) -> Content:
     if "fusion" in settings:  # the two-stream model
         return settings | {"hold_out": "last"}
     settings = settings | {"partly_labelled": False}  # all time without actions was background
+    if "modules" in settings.get("network", {}):  # the weak model, which had one kind
+        return settings | {"network": settings["network"] | {"kind": "affinity"}}
     if "windows" in settings and "decode" in settings:  # BMN chose checkpoints with its decoder
         return settings | {"checkpoint_decode": settings["decode"]}
     return settings
@@ -37,6 +39,7 @@ def _export_1(card: Content) -> Content:
     elif card.get("model") == "weak":
         card |= {"members": {"network": ""}, "max_proposals": 100, "max_tiou": 0.9}
         card["decoder"] = card.pop("decode")
+        card["blueprint"]["network"]["kind"] = "affinity"
     return card
 
 

@@ -1,4 +1,4 @@
-"""From activations to labelled segments, plainly or by the published code's conventions."""
+"""From activations to labelled segments, by their chances or as the affinity paper does."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,7 @@ from pipeline.segments.overlap import intersection, iou, length
 from pipeline.weak.settings import WeakDecode
 
 SHORTEST_RUN = 2
+CHANCE_LEVELS = np.append([0.005, 0.02], np.linspace(0.05, 0.95, 19))
 
 
 def covered_share(kept: Array, others: Array) -> Array:
@@ -18,21 +19,38 @@ def covered_share(kept: Array, others: Array) -> Array:
     return intersection(kept, others) / length(others)
 
 
-def _runs(activation: Array, levels: Array) -> Array:
-    """(n, 2) distinct maximal runs above any of the levels."""
+def _runs(activation: Array, levels: Array) -> tuple[Array, Array]:
+    """(n, 2) distinct maximal runs above any level, and (n,) the span of their levels."""
     above = np.pad(activation > levels[:, None], ((0, 0), (1, 1)))
-    runs = np.nonzero(above[:, 1:] != above[:, :-1])[1].reshape(-1, 2)
-    return np.unique(runs[length(runs) >= SHORTEST_RUN], axis=0)
+    positions, edges = np.nonzero(above[:, 1:] != above[:, :-1])
+    runs, groups = np.unique(edges.reshape(-1, 2), axis=0, return_inverse=True)
+    return runs, np.bincount(groups.ravel(), np.diff(levels, prepend=0)[positions[::2]], len(runs))
+
+
+def _smoothed(activation: Array, reach: int) -> Array:
+    around = np.pad(activation, reach, "edge")
+    return np.lib.stride_tricks.sliding_window_view(around, 2 * reach + 1).mean(axis=1)
+
+
+def weigh_runs(chances: Array, classes: Sequence[str]) -> Segments:
+    """From (T, C) chances of classes to the chance of each (segment, class), in snippets.
+
+    A cut at a level drawn at random from 0 to 1 takes each snippet with its own chance, and
+    neighbours together. So a run's chance is the share of all levels that give it.
+    """
+    parts = []
+    for label, own in zip(classes, chances.T, strict=True):
+        runs, shares = _runs(_smoothed(own, 1), CHANCE_LEVELS)
+        parts.append(Segments.of(runs, shares, [label] * len(runs)))
+    return Segments.join(parts)
 
 
 def class_segments(activation: Array, settings: WeakDecode) -> Segments:
     """One class's segments, in snippets, scored by how far they stand above their surroundings."""
     published, count = settings.convention == "published", len(activation)
-    around = np.pad(activation, settings.smoothing, "edge")
-    activation = np.lib.stride_tricks.sliding_window_view(around, 2 * settings.smoothing + 1).mean(
-        axis=1
-    )
-    starts, ends = _runs(activation, settings.levels).T
+    activation = _smoothed(activation, settings.smoothing)
+    runs, _ = _runs(activation, settings.levels)
+    starts, ends = runs[length(runs) >= SHORTEST_RUN].T
     margin = (ends - starts) / 4
     left = np.maximum(np.floor(starts - margin), 0).astype(int)
     if published:

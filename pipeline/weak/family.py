@@ -1,8 +1,8 @@
-"""The snippet-affinity model as a localizer family."""
+"""The weakly-supervised models as a localizer family."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,14 @@ from pipeline.formats.labels import Labels
 from pipeline.formats.packed import Packed
 from pipeline.localizing.candidates import Candidates, Scan
 from pipeline.localizing.family import Family, Instances
+from pipeline.localizing.kinds import Kind
 from pipeline.localizing.measuring import Precision
 from pipeline.runs.folds import folds_of
 from pipeline.runs.paths import RunPaths
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import to_seconds
 from pipeline.weak.card import WeakBlueprint, WeakCard
+from pipeline.weak.decoding import weigh_runs
 from pipeline.weak.scoring import PublishedPrecision, read_ambiguous
 from pipeline.weak.settings import MOST_SNIPPETS, WeakSettings
 
@@ -28,9 +30,11 @@ if TYPE_CHECKING:
     from pipeline.engine.exporting import Exportable, Forward, Inputs
     from pipeline.localizing.task import LocalizerTask
 
-SNIPPET_FRAMES, FEWEST_SNIPPETS = 8, 32
+SNIPPET_FRAMES = 8
+FEWEST_SNIPPETS = {"class_sets": 96, "affinity": 32}  # in a typical video
 LEAST_FRAME_RATE = 4  # slower features, such as I3D's, are snippets already
 PICTURED_SNIPPETS = 250
+FEW_CLASSES = 2  # in a video, on average
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +53,22 @@ class WeakScanner:
         return [np.max(scores, axis=0), *map(np.concatenate, along_time)]
 
     def __call__(self, video: Packed, fps: float) -> Candidates:
-        """The whole video is one window, and segments are cut from its activations later."""
+        """The whole video is one window. The affinity model's segments are cut later."""
+        blueprint, named = self.blueprint, None
         scores, activations, *_ = self.outputs(video)
+        if blueprint.network.kind == "class_sets":
+            runs = weigh_runs(activations, blueprint.classes)
+            frames = np.minimum(runs.bounds * blueprint.frames_per_snippet, video.frames)
+            named = replace(runs, bounds=to_seconds(frames, fps))
         return Candidates(
             Segments.of(),
             windows=np.zeros(0, int),
             is_peak=np.zeros(0, bool),
             class_scores=activations,
-            step_s=to_seconds(self.blueprint.frames_per_snippet, fps),
+            step_s=to_seconds(blueprint.frames_per_snippet, fps),
             window_s=to_seconds(video.frames, fps),
             extras={"video_scores": scores},
+            named=named,
         )
 
 
@@ -70,18 +80,23 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
     def blueprint(
         self, settings: WeakSettings, instances: Instances, index: Index, known: Labels
     ) -> WeakBlueprint:
+        network = settings.network
         frames = [index.videos[name].frames for name in known.videos]
         # Single frames are too noisy to classify, so snippets are as long as the videos allow.
         most = SNIPPET_FRAMES if (index.fps or 0) >= LEAST_FRAME_RATE else 1
-        usual = min(most, np.median(frames) / FEWEST_SNIPPETS)
+        usual = min(most, np.median(frames) / FEWEST_SNIPPETS[network.kind])
         step = settings.frames_per_snippet or max(
             int(usual), math.ceil(max(frames) / MOST_SNIPPETS)
         )
+        if network.kind == "class_sets" and network.sparse is None:
+            listed = np.mean([len(video.classes) for video in known.videos.values()])
+            network = network.model_copy(update={"sparse": bool(listed < FEW_CLASSES)})
         return WeakBlueprint(
             width=index.width,
             classes=tuple(known.classes),
+            kinds=tuple(Kind(label=label) for label in known.classes),
             frames_per_snippet=step,
-            network=settings.network,
+            network=network,
         )
 
     def task(
@@ -93,19 +108,21 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
         validation: Labels,
         open_video: Callable[[str], Packed],
     ) -> "LocalizerTask":
-        from pipeline.weak.task import WeakTask
+        from pipeline.weak.affinity_task import AffinityTask
+        from pipeline.weak.set_task import SetTask
 
         classes = {name: video.classes for name, video in training.videos.items()}
-        return WeakTask(settings, blueprint, classes, open_video)
+        task = AffinityTask if blueprint.network.kind == "affinity" else SetTask
+        return task(settings, blueprint, classes, open_video)
 
     def exportable(self, blueprint: WeakBlueprint) -> "Exportable":
         from pipeline.engine.exporting import Exportable
-        from pipeline.weak.network import AffinityNetwork
+        from pipeline.weak.affinity_network import AffinityNetwork
+        from pipeline.weak.set_network import SetNetwork
 
+        network = AffinityNetwork if blueprint.network.kind == "affinity" else SetNetwork
         # oneDNN has no convolution to speed up here, and in Paddle 3.3 gives wrong activations.
-        return Exportable(
-            lambda: AffinityNetwork(blueprint), [[None, blueprint.width]], onednn=False
-        )
+        return Exportable(lambda: network(blueprint), [[None, blueprint.width]], onednn=False)
 
     def probes(
         self, blueprint: WeakBlueprint, weights: dict[str, Array], video: Packed

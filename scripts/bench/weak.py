@@ -10,11 +10,11 @@ from pipeline.formats.packed import Packed
 from pipeline.formats.recipes import load_settings
 from pipeline.segments import Segments
 from pipeline.training.loop import Trainer
+from pipeline.weak.affinity_task import AffinityTask
 from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.decoding import detect
 from pipeline.weak.scoring import published_map
 from pipeline.weak.settings import WeakSettings
-from pipeline.weak.task import WeakTask
 from scripts.bench.timing import Figures, Measure, seconds, stepping
 
 WIDTH = 2048
@@ -32,7 +32,7 @@ def thumos14(folder: Path) -> Figures:
         str(n): Packed.of(rng.random((length, WIDTH), np.float32), "")
         for n, length in enumerate(lengths)
     }
-    task = WeakTask(settings, blueprint, {name: [name] for name in videos}, videos.__getitem__)
+    task = AffinityTask(settings, blueprint, {name: [name] for name in videos}, videos.__getitem__)
     step_s = seconds(stepping(Trainer(task, settings.train, settings, folder), 1, epoch=2), 9)
     # What the model needs, forward and backward: embedding, one channel attention a row, T x T.
     needed = 2 * sum(

@@ -23,8 +23,8 @@ SMALL = {
         "network.dropout": 0.1,
         "train.epochs": 3,
         "train.steps_per_epoch": 8,
-        "network.modules": "base",
         "train.batch_size": 3,
+        "train.learning_rate": 0.03,
     },
 }
 

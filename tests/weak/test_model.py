@@ -12,17 +12,17 @@ from paddle.nn.functional import relu, sigmoid, softmax
 from pipeline.engine.tensors import run_eagerly
 from pipeline.segments import Segments
 from pipeline.segments.nms import hard_nms
-from pipeline.weak import loss
+from pipeline.weak import affinity_loss as loss
+from pipeline.weak.affinity_network import AffinityNetwork, attend, differences, foreground_mask
 from pipeline.weak.card import WeakBlueprint
 from pipeline.weak.decoding import class_segments, covered_share, detect
-from pipeline.weak.network import AffinityNetwork, attend, differences, foreground_mask
 from pipeline.weak.scoring import published_map
 from pipeline.weak.settings import WeakDecode, WeakNetwork
 
 
 def build(width=8, classes=9, **settings):
     paddle.seed(0)
-    network = WeakNetwork(**{"hidden": width} | settings)
+    network = WeakNetwork(**{"kind": "affinity", "hidden": width, "dropout": 0.6} | settings)
     return AffinityNetwork(
         WeakBlueprint(
             width=width,

@@ -38,18 +38,20 @@ def write_clips(folder, timed):
     return folder
 
 
-def test_it_localizes_without_ever_reading_training_times(tmp_path):
+@pytest.mark.parametrize("recipe", ["default", "affinity"])
+def test_it_localizes_without_ever_reading_training_times(tmp_path, recipe):
     weights = []
     for timed in (True, False):
         run = tmp_path / f"run{timed}"
         train_weak(
             write_clips(tmp_path / f"data{timed}", timed),
             run,
+            recipe,
             changes=SMALL | {"device": TINY["device"]},
         )
         weights.append(load_arrays(run / "train/fold0/best.npz", "checkpoint")[0])
     assert all(np.array_equal(weights[0][name], values) for name, values in weights[1].items())
-    assert weights[0]["memory.scores"].min() > 0
+    assert recipe == "default" or weights[0]["memory.scores"].min() > 0
     assert json.loads((run / "export/validation/metrics.json").read_text())["map"] > 80
 
     data = tmp_path / "dataFalse"
@@ -163,7 +165,7 @@ def test_the_ablations_train_and_export(tmp_path, switches):
         | {"train.steps_per_epoch": 2}
         | {f"network.{key}": value for key, value in switches.items()}
     )
-    train_weak(write_clips(tmp_path / "data", True), tmp_path / "run", changes=changes)
+    train_weak(write_clips(tmp_path / "data", True), tmp_path / "run", "affinity", changes)
     losses = [
         json.loads(line)["loss"]
         for line in (tmp_path / "run/train/fold0/log.jsonl").read_text().splitlines()
@@ -174,7 +176,7 @@ def test_the_ablations_train_and_export(tmp_path, switches):
 @pytest.mark.parametrize(("fps", "frames"), [(25, 8), (1.5625, 1)])
 def test_features_that_are_snippets_already_are_not_pooled(tmp_path, fps, frames):
     for name in "ab":
-        write_pickle(tmp_path / f"data/{name}.pkl", np.eye(400, 4, dtype=np.float32), fps=fps)
+        write_pickle(tmp_path / f"data/{name}.pkl", np.eye(800, 4, dtype=np.float32), fps=fps)
     (tmp_path / "data/labels.csv").write_text("video,label\na,x\nb,x")
     train_weak(tmp_path / "data", tmp_path / "run", changes={"train.epochs": 0})
     assert api.load_model(tmp_path / "run").card.blueprint.frames_per_snippet == frames

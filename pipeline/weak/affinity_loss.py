@@ -8,7 +8,7 @@ import paddle
 from paddle.nn.functional import log_softmax, softmax
 
 from pipeline.segments import Array
-from pipeline.weak.network import Branch
+from pipeline.weak.affinity_network import Branch
 from pipeline.weak.settings import WeakTrain
 
 FIRST_MEMORY_EPOCH = 2

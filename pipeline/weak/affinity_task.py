@@ -12,15 +12,20 @@ from pipeline.formats.packed import Packed
 from pipeline.localizing.task import LocalizerTask
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, batch_rows
+from pipeline.weak.affinity_loss import (
+    FIRST_MEMORY_EPOCH,
+    memory_momentum,
+    video_targets,
+    weak_loss,
+)
+from pipeline.weak.affinity_network import AffinityNetwork, attend
 from pipeline.weak.card import WeakBlueprint
-from pipeline.weak.loss import FIRST_MEMORY_EPOCH, memory_momentum, video_targets, weak_loss
-from pipeline.weak.network import AffinityNetwork, attend
 from pipeline.weak.settings import WeakSettings
 
 FEWEST_STEPS = 15  # an epoch of a small data set repeats it
 
 
-class WeakTask(LocalizerTask):
+class AffinityTask(LocalizerTask):
     """It does not validate, since picking a checkpoint by localization would need times."""
 
     class_weights = ("head.prototypes", "memory.")
