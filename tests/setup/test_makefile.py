@@ -7,7 +7,7 @@ import pytest
 from pipeline.commands import main
 
 PROJECT = Path(__file__).parents[2]
-OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "DEVICE", "VENV", "EXTRAS")
+OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "DEVICE", "VENV", "EXTRAS", "PYTHON")
 
 
 def make(*words, **variables):
