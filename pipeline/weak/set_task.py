@@ -69,12 +69,14 @@ class SetTask(LocalizerTask):
         train, pooled = self.settings.train, self.blueprint.frames_per_snippet
         rng = np.random.default_rng([self.settings.seed, epoch, step, rows[0]])
         longest, width = self.snippets[rows].max(), self.blueprint.width
+        kept_share = 1 - train.channel_dropout
         features = np.empty((len(rows), longest * pooled, width), np.float32)
         means = np.empty((len(rows), 1, width), np.float32)
         for place, row in enumerate(rows):
             values = self.normalizer.read_all(self.open_video(self.names[row]), pooled)
             values += train.noise * self.noise[rng.integers(NOISE_ROWS, size=len(values))]
             values += train.drift * rng.standard_normal(width, np.float32)
+            values *= (rng.random(width) >= train.channel_dropout) / np.float32(kept_share)
             features[place, : len(values)], features[place, len(values) :] = values, values[-1]
             means[place] = values.mean(axis=0)
         inside = np.arange(longest) < self.snippets[rows, None]

@@ -16,7 +16,7 @@ MOST_SNIPPETS = 4000  # attention takes memory in the square of a video's length
 OWN_SETTINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "class_sets": {
         "network": ("members", "sparse", "dilations"),
-        "train": ("noise", "drift", "presence_weight"),
+        "train": ("noise", "drift", "channel_dropout", "presence_weight"),
     },
     "affinity": {
         "network": (
@@ -54,10 +54,11 @@ class WeakNetwork(Section):
 class WeakTrain(LocalizerTrain):
     epochs: Annotated[int, Field(ge=0, le=100_000)] = 20
     learning_rate: Positive = 0.005
-    weight_decay: NonNegative = 0.1
+    weight_decay: NonNegative = 0.5
 
     noise: NonNegative = 0.5  # on each value
     drift: NonNegative = 0.5  # on each channel, throughout a video
+    channel_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2  # likewise
     presence_weight: NonNegative = 0.4
 
     instance_weight: NonNegative = 0.5
