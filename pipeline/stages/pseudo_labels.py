@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,14 @@ from pipeline.core.console import progress
 from pipeline.core.errors import UserError
 from pipeline.formats import files
 from pipeline.formats.labels import Labels, Video, cleaned, read_labels, write_labels
-from pipeline.localizing.candidates import Candidates
+from pipeline.localizing.candidates import Candidates, average_named
 from pipeline.localizing.card import Card
+from pipeline.localizing.kinds import kind_numbers
+from pipeline.localizing.picking import pick_rows
 from pipeline.runs.folds import Fold
 from pipeline.segments import Segments
 from pipeline.stages.job import Job
 
-LEAST_CHANCE = 0.5  # of a detection that becomes a label
 CALIBRATING_VIDEOS = 4
 
 
@@ -40,9 +42,24 @@ def unlabelled(job: Job) -> list[str]:
 
 
 def _sure(card: Card, candidates: Candidates) -> Segments:
-    found = card.decode(candidates).detections
-    # Where scores are no chances, the decoder's own cut has already chosen the detections.
-    return found if candidates.named is None else found.at_least(LEAST_CHANCE)
+    """The likely actions, whatever their class, each named by its likeliest one.
+
+    An action whose class is in doubt would otherwise be taught as background.
+    """
+    if (named := candidates.named) is None:  # the decoder's own cut has chosen the detections
+        return card.decode(candidates).detections
+    kinds, named = card.blueprint.kinds, named.ranked()
+    merged = [kind.model_copy(update={"label": str(kind.track)}) for kind in kinds]
+    by_track = replace(
+        named, labels=np.array([k.label for k in merged])[kind_numbers(named, kinds)]
+    )
+    found, _ = pick_rows(average_named([by_track]), list(dict.fromkeys(merged)), candidates.step_s)
+
+    def places(rows: Segments) -> Iterable[tuple[object, ...]]:
+        return zip(rows.labels.tolist(), *rows.bounds.round(6).T.tolist(), strict=True)
+
+    likeliest = dict(zip(places(by_track[::-1]), named.labels[::-1], strict=True))
+    return Segments.of(found.bounds, found.scores, [likeliest[place] for place in places(found)])
 
 
 def _classes_alone(videos: list[Video], known: Labels) -> list[Video]:
