@@ -126,7 +126,9 @@ def make(job: Job) -> Made:
             best[fold.name] = history.best_row(log)
     if job.refit in job.models:
         epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
-        train(job.refit.name, _task(job, job.refit, made), math.ceil(last_share * epochs))
+        # A top-up leaves the made labels out, so that the user's own have the last word.
+        taught = [] if job.refit.name == TOP_UP else made
+        train(job.refit.name, _task(job, job.refit, taught), math.ceil(last_share * epochs))
     chosen = "".join(
         f"\n  {name} is best at epoch {row['epoch']}"
         for name, row in best.items()
