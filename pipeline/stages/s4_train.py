@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pipeline.localizing.task import LocalizerTask
 
 DECODER_TRIALS = 3  # what choosing a decoder costs, in predictions of the validation videos
-TOP_UP_SHARE = 0.4  # of its epochs, for which a model carries on with its validation videos added
+TOP_UP_SHARE = 0.4  # of its epochs, for which a model carries on with other videos
 
 
 def _inputs(job: Job) -> object:
@@ -54,18 +54,20 @@ def reads(job: Job) -> object:
     ]
 
 
-def _task(job: Job, model: Fold, made: Sequence[Video] = ()) -> "LocalizerTask":
-    """`made` are videos with labels from a model."""
+def _task(
+    job: Job, model: Fold, made: Sequence[Video] = (), after: str | None = None
+) -> "LocalizerTask":
+    """`made` are videos with labels from a model. `after` names a model to carry on from."""
     settings = job.settings
     validation = model.validation if job.family.reads_times else model.train.having([])
     training = model.train.having([*model.train.videos.values(), *made])
     instances = job.make_instances(made) if made else job.instances
     task = job.family.task(settings, job.blueprint, instances, training, validation, job.index.open)
-    if model.name == TOP_UP:
+    if after:
         from pipeline.training import distributed
 
         distributed.meet()  # the leader has then written the checkpoint
-        task.start_from(job.paths.checkpoint(job.folds[0].name))
+        task.start_from(job.paths.checkpoint(after))
     elif path := settings.train.initial_weights:
         kept = task.start_from(starting_weights(job.paths, path))
         say(f"  {model.name} starts from {path}: {kept}")
@@ -101,34 +103,35 @@ def make(job: Job) -> Made:
     )
     begin_training(job.run, job.paths.train, lineage)
     reserved_s = _rehearse(job) if needs_rehearsal(job.run, job.settings.onnx) else 0
-    last_share = TOP_UP_SHARE if job.refit.name == TOP_UP else 1
+    whole, taught = job.settings.train.epochs, job.settings.pseudo_label
+    tops_up = taught or job.refit.name == TOP_UP
     # What is still to train, in whole schedules. Each model gets its part of the time that is left.
-    work = [1.0] * len(job.folds) * (2 if job.settings.pseudo_label else 1)
+    work = ([1, 1, TOP_UP_SHARE] if taught else [1.0]) * len(job.folds)
     if job.refit in job.models:
-        work.append(last_share)
+        work.append(TOP_UP_SHARE if tops_up else 1)
 
-    def train(name: str, task: "LocalizerTask", epochs: int) -> history.History:
-        seconds = (job.run.seconds_left - reserved_s) * work[0] / sum(work)
-        del work[0]
-        return fit(
-            job.run, name, task, job.settings.train.model_copy(update={"epochs": epochs}), seconds
-        )
+    def train(name: str, task: "LocalizerTask", epochs: int = whole) -> history.History:
+        share = work.pop(0)
+        seconds = (job.run.seconds_left - reserved_s) * share / (share + sum(work))
+        schedule = job.settings.train.model_copy(update={"epochs": math.ceil(share * epochs)})
+        return fit(job.run, name, task, schedule, seconds)
 
     best: dict[str, dict[str, float]] = {}
-    made: list[Video] = []
+    student = None
     for fold in job.folds:
-        if job.settings.pseudo_label:
-            teacher = f"{fold.name}-teacher"
-            train(teacher, _task(job, fold), job.settings.train.epochs)
+        if taught:
+            teacher, student = f"{fold.name}-teacher", f"{fold.name}-student"
+            train(teacher, _task(job, fold))
             made = list(model_labels(job, fold, teacher).videos.values())
             say(f"  {teacher} labelled {len(made)} videos, in {job.paths.model_labels(teacher)}")
-        if log := train(fold.name, _task(job, fold, made), job.settings.train.epochs):
+            train(student, _task(job, fold, made))
+        # A model's boundaries are coarser than the user's, so the user's have the last word.
+        if log := train(fold.name, _task(job, fold, after=student)):
             best[fold.name] = history.best_row(log)
     if job.refit in job.models:
         epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
-        # A top-up leaves the made labels out, so that the user's own have the last word.
-        taught = [] if job.refit.name == TOP_UP else made
-        train(job.refit.name, _task(job, job.refit, taught), math.ceil(last_share * epochs))
+        task = _task(job, job.refit, after=(student or job.folds[0].name) if tops_up else None)
+        train(job.refit.name, task, whole if taught else epochs)
     chosen = "".join(
         f"\n  {name} is best at epoch {row['epoch']}"
         for name, row in best.items()
