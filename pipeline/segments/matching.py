@@ -30,10 +30,6 @@ def _within(values: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
 
 def _candidates(actions: Array, rows: Array, least: float) -> Iterator[tuple[Array, Array]]:
     """(rows, actions) positions that include every pair with a tIoU of `least` or more."""
-    if len(actions) * len(rows) <= _FEW_PAIRS:
-        near_rows, near_actions = np.nonzero(iou(rows[:, None], actions) >= least)
-        yield near_rows, near_actions
-        return
     # Only a few actions of about a row's length fit near it, so search length by length.
     octaves, row_lengths = np.frexp(length(actions))[1], length(rows)
     for octave in np.unique(octaves):
@@ -53,9 +49,14 @@ def close_pairs(
     With a tolerance, an instant pairs with each row whose middle is that near, at any threshold.
     """
     found = []
-    for row, action in _candidates(actions, rows, least):
-        overlaps = iou(rows[row], actions[action])
-        found.append([part[overlaps >= least] for part in (row, action, overlaps)])
+    if len(actions) * len(rows) <= _FEW_PAIRS:
+        overlaps = iou(actions[:, None], rows)
+        action, row = np.nonzero(overlaps >= least)
+        found.append([row, action, overlaps[action, row]])
+    else:
+        for row, action in _candidates(actions, rows, least):
+            overlaps = iou(rows[row], actions[action])
+            found.append([part[overlaps >= least] for part in (row, action, overlaps)])
     if tolerance_s is not None:
         instants, middles = np.flatnonzero(length(actions) == 0), rows.mean(axis=1)
         times, reach = actions[instants, 0], tolerance_s + _ROUNDING_S
@@ -63,6 +64,8 @@ def close_pairs(
         found.append(
             [row, instants[instant], 2 - np.abs(middles[row] - times[instant]) / (2 * reach)]
         )
+    if len(found) == 1:
+        return Pairs(*found[0])
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 

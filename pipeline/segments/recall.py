@@ -73,10 +73,10 @@ def measure_recall(
     fractions = np.arange(1, POINTS + 1) / POINTS * (allowed / max(kept.sum(), 1))
     rows_used = np.minimum((kept[:, None] * fractions).astype(int), kept[:, None])
 
-    first_hits, hits = [], []
+    first_hits, hits, least = [], [], thresholds.min()
     for video, own, count, used in zip(videos, rows, kept, rows_used, strict=True):
         best = own.bounds[np.argsort(-own.scores, kind="stable")[:count]]
-        pairs = close_pairs(truth[video].bounds, best, thresholds.min(), tolerance_s)
+        pairs = close_pairs(truth[video].bounds, best, least, tolerance_s)
         ranks = np.full((len(truth[video]), len(thresholds)), count)
         pair, level = np.nonzero(pairs.closeness[:, None] >= thresholds)
         np.minimum.at(ranks, (pairs.actions[pair], level), pairs.rows[pair])
