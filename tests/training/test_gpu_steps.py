@@ -80,7 +80,9 @@ def flags_on_a_gpu(monkeypatch):
     return {flag for flag, value in chosen.items() if value}
 
 
-@pytest.mark.parametrize(("model", "most_uploads"), [("bmn", 2), ("weak", 9), ("two-stream", 2)])
+@pytest.mark.parametrize(
+    ("model", "most_uploads"), [("bmn", 2), ("default", 9), ("affinity", 9), ("two-stream", 2)]
+)
 def test_a_step(data, tmp_path, monkeypatch, watch, model, most_uploads):
     run, brief = (
         tmp_path / "run",
@@ -92,7 +94,7 @@ def test_a_step(data, tmp_path, monkeypatch, watch, model, most_uploads):
         elif model == "bmn":
             api.run(data, run, settings=TINY)
         else:
-            api.run(data, run, None, brief, "weak")
+            api.run(data, run, model, brief, "weak")
     seen, operators = watched.value.args
     assert 0 < seen["uploads"] <= most_uploads
     assert seen["read-backs"] == 0
