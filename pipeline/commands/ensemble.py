@@ -4,7 +4,7 @@ import math
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands.options import Group, add_command
+from pipeline.commands.options import Group, add_command, add_rows, usual_rows
 from pipeline.core.console import say
 from pipeline.core.errors import UserError
 from pipeline.families import read_run
@@ -19,11 +19,7 @@ def add(group: Group) -> None:
     parser = add_command(group, "ensemble", execute, "blend several runs into one submission")
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     parser.add_argument("--out", type=Path, required=True, help="a .zip, .json or .csv file")
-    parser.add_argument(
-        "--rows",
-        choices=("proposals", "detections", "ranked"),
-        help="default: proposals in JSON, else detections",
-    )
+    add_rows(parser)
     weighting = parser.add_mutually_exclusive_group()
     weighting.add_argument(
         "--weights",
@@ -82,7 +78,7 @@ def _validate(ensemble: Ensemble, weights: list[float], fit_rows: str | None) ->
 def execute(arguments: Namespace) -> None:
     out, weights = arguments.out, _given_weights(arguments)
     check_output(out, (), (".zip", ".json", ".csv"))
-    rows = arguments.rows or ("detections" if out.suffix.lower() == ".csv" else "proposals")
+    rows = arguments.rows or usual_rows(out)
     ensemble = Ensemble(list(map(read_run, arguments.runs)))
     tests = ensemble.on_tests()
     try:

@@ -104,3 +104,16 @@ def add_predicting(parser: ArgumentParser, run: str, out_help: str) -> None:
     )
     parser.add_argument("--out", type=Path, required=True, help=out_help)
     add_device(parser)
+
+
+def add_rows(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--rows",
+        choices=("proposals", "detections", "ranked"),
+        help="default: proposals in JSON, else detections",
+    )
+
+
+def usual_rows(out: Path) -> str:
+    """JSON, zipped or not, goes to a contest. People read the other kinds of file."""
+    return "proposals" if out.suffix.lower() in (".json", ".zip") else "detections"

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.commands.cut import write_clips
-from pipeline.commands.options import Group, add_command, add_predicting, add_threshold, positive
+from pipeline.commands.options import (
+    Group,
+    add_command,
+    add_predicting,
+    add_rows,
+    add_threshold,
+    positive,
+    usual_rows,
+)
 from pipeline.core.console import progress, say
 from pipeline.core.errors import UserError
 from pipeline.families import load_model
@@ -24,11 +32,7 @@ CLIP_MARGIN_S = 0.25
 def add(group: Group, run: str = "runs/default") -> None:
     parser = add_command(group, "predict", execute, "find the actions in videos or feature files")
     add_predicting(parser, run, "a .json, .zip, .csv or .srt file")
-    parser.add_argument(
-        "--rows",
-        choices=("proposals", "detections", "ranked"),
-        help="default: proposals in JSON, else detections",
-    )
+    add_rows(parser)
     parser.add_argument("--fps", type=float, help="the rate of features that do not record one")
     parser.add_argument(
         "--clips", type=Path, metavar="DIR", help="also cut the best actions into clips here"
@@ -69,8 +73,7 @@ def execute(arguments: Namespace) -> None:
         name: model.predict(path, arguments.fps)
         for name, path in progress(inputs.items(), "predicting")
     }
-    usual_rows = "proposals" if out.suffix.lower() in (".json", ".zip") else "detections"
-    rows = arguments.rows or usual_rows
+    rows = arguments.rows or usual_rows(out)
     results = {
         name: getattr(own, rows).at_least(arguments.threshold) for name, own in found.items()
     }
