@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.settings import Network, Settings
+from pipeline.bmn.windows import scanning_layout
 from pipeline.localizing.card import Blueprint, Card
 from pipeline.localizing.kinds import find_kinds
 from pipeline.segments import Segments
@@ -26,10 +27,10 @@ class BMNBlueprint(Blueprint):
         """`actions` are each labelled video's, in steps."""
         named = settings.network.classes or len(classes) == 1
         return cls(
-            kinds=find_kinds(actions, named) if settings.network.score == "chain" else (),
+            kinds=find_kinds(actions, named) if settings.network.is_chain else (),
             width=width,
             classes=tuple(classes) if named else (),
-            layout=layout,
+            layout=scanning_layout(layout, settings.network.is_chain),
             network=settings.network,
             test_stride=settings.windows.test_stride,
         )

@@ -12,7 +12,7 @@ from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.chain_network import ChainBMN
 from pipeline.bmn.chain_targets import ChainTargets, TargetMaker
 from pipeline.bmn.feeding import Feeder, flattened, unflattened
-from pipeline.bmn.grid import Grid
+from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.instances import VideoInstances
 from pipeline.bmn.sampling import Window
 from pipeline.bmn.settings import Settings
@@ -40,13 +40,13 @@ class ChainTask(WindowTask):
         self,
         settings: Settings,
         blueprint: BMNBlueprint,
+        layout: Layout,
         training: Mapping[str, VideoInstances],
         validation: Mapping[str, Video],
         open_video: Callable[[str], Packed],
     ) -> None:
         # A seamless window would spend half of each step on context that earns no loss.
-        layout, kinds = blueprint.layout, blueprint.kinds
-        grid = Grid(layout.window, layout.durations)
+        grid, kinds = Grid(layout.window, layout.durations), blueprint.kinds
         super().__init__(settings, blueprint, grid, training, validation, open_video)
         self.model = ChainBMN(blueprint, grid)
         self.fit_normalizer(map(open_video, training), settings.network.normalize)

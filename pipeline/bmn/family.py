@@ -36,7 +36,7 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         self, settings: Settings, training: Labels, labelled: Labels
     ) -> BMNInstances:
         lengths = np.concatenate([video.lengths_frames for video in training.videos.values()])
-        chain = settings.network.score == "chain"
+        chain = settings.network.is_chain
         if not (chain or lengths.any()):
             raise UserError(
                 f"{training.path}: its actions are all instants, which this recipe cannot find; "
@@ -69,8 +69,8 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         from pipeline.bmn.task import BMNTask
 
         own = {name: instances.videos[name] for name in training.videos}
-        task = ChainTask if settings.network.score == "chain" else BMNTask
-        return task(settings, blueprint, own, validation.videos, open_video)
+        task = ChainTask if settings.network.is_chain else BMNTask
+        return task(settings, blueprint, instances.layout, own, validation.videos, open_video)
 
     def exportable(self, blueprint: BMNBlueprint) -> "Exportable":
         from pipeline.bmn.chain_network import ChainBMN
@@ -78,7 +78,7 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         from pipeline.engine.exporting import Exportable
 
         shape = [None, blueprint.grid.steps, blueprint.width]
-        if blueprint.network.score == "chain":
+        if blueprint.network.is_chain:
             return Exportable(lambda: ChainBMN(blueprint, blueprint.grid), [shape])
         return Exportable(lambda: Scorer(BMN(blueprint)), [shape])
 

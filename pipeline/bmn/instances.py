@@ -33,9 +33,7 @@ class VideoInstances(Section):
         actions, labels = to_frames(video.actions.bounds, video.timeline.fps), video.actions.labels
         starts, ranges = np.zeros(0), {}
         if rule == "random":
-            ranges = windows.drawing_ranges(
-                actions, span, frames, settings.network.score == "chain"
-            )
+            ranges = windows.drawing_ranges(actions, span, frames, settings.network.is_chain)
         elif rule == "grouped":
             fitting = actions[:, 1] - actions[:, 0] <= span
             actions, labels = actions[fitting], labels[fitting]
@@ -79,8 +77,7 @@ class BMNInstances(Instances):
         )
 
     def test_windows(self, settings: Settings, frames: int) -> tuple[tuple[float, ...], float]:
-        starts = windows.inference_starts(
-            self.layout, settings.windows.test_stride, frames
-        ).tolist()
-        padding = starts[-1] + self.layout.window * self.layout.step_frames(frames) - frames
+        layout = windows.scanning_layout(self.layout, settings.network.is_chain)
+        starts = windows.inference_starts(layout, settings.windows.test_stride, frames).tolist()
+        padding = starts[-1] + layout.window * layout.step_frames(frames) - frames
         return tuple(starts), round(padding, 6)

@@ -8,6 +8,7 @@ from paddle import nn
 from paddle.nn.functional import embedding, log_softmax, relu, sigmoid
 
 from pipeline.bmn.card import BMNBlueprint
+from pipeline.bmn.grid import Grid
 from pipeline.bmn.map_head import MapHead
 from pipeline.bmn.settings import ENCODERS, Network
 from pipeline.engine.tensors import add_constant, full_precision
@@ -76,7 +77,7 @@ class DilatedBlock(nn.Layer):
 
     def __init__(self, steps: int, dilation: int, settings: Network) -> None:
         super().__init__()
-        hidden, normed = settings.hidden, settings.score != "chain"
+        hidden, normed = settings.hidden, not settings.is_chain
         # A norm takes a third of a block's time on a CPU. Starting small does its job as well.
         small = None if normed else nn.initializer.Normal(0, 0.3 / hidden**0.5)
         self.norm = nn.LayerNorm(hidden) if normed else nn.Identity()
@@ -178,11 +179,11 @@ class BMN(nn.Layer):
         return start + end + classification + CELL_PRIOR_LOGIT
 
 
-def windows_at_once(blueprint: BMNBlueprint) -> int:
+def windows_at_once(blueprint: BMNBlueprint, training: Grid | None = None) -> int:
     """As many windows as keep a CPU's activations near its cache, or a GPU busy."""
-    grid, network = blueprint.grid, blueprint.network
-    values = len(grid.cells) * network.match_hidden + grid.steps * blueprint.width
-    return max((2**23 if paddle.get_device() == "cpu" else 2**26) // values, 1)
+    grid, on_cpu = training or blueprint.grid, 2**23 if training else 2**21
+    values = len(grid.cells) * blueprint.network.match_hidden + grid.steps * blueprint.width
+    return max((on_cpu if paddle.get_device() == "cpu" else 2**26) // values, 1)
 
 
 class Scorer(nn.Layer):

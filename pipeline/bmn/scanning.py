@@ -50,8 +50,9 @@ class Scanner:
         starts = inference_starts(self.layout, self.stride, video.frames)
         for first in range(0, len(starts), self.batch_size):
             batch = starts[first : first + self.batch_size]
-            windows = np.stack([grid.read(video, self.normalizer, s, step) for s in batch])
-            yield np.round(batch / step).astype(int) - grid.before, *self.forward(windows)
+            windows = [grid.read(video, self.normalizer, start, step) for start in batch]
+            stacked = np.stack(windows) if len(windows) > 1 else windows[0][None]  # saves a copy
+            yield np.round(batch / step).astype(int) - grid.before, *self.forward(stacked)
 
     def steps(self, video: Packed) -> int:
         return math.ceil(video.frames / self.layout.step_frames(video.frames) - 1e-9)
@@ -126,7 +127,7 @@ def make_scanner(
     normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
     layout, grid, stride = blueprint.layout, blueprint.grid, blueprint.test_stride
     scanner = Scanner(forward, normalizer, layout, grid, stride, batch_size)
-    if blueprint.network.score != "chain":
+    if not blueprint.network.is_chain:
         return scanner
     habits = Habits(*(weights[name] for name in Habits._fields))
     return ChainScanner(scanner, blueprint.kinds, habits)

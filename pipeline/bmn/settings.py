@@ -51,6 +51,10 @@ class Network(Section):
     normalize: Literal["dataset", "video", "none"] = "dataset"
     classes: bool = True
 
+    @property
+    def is_chain(self) -> bool:
+        return self.score == "chain"
+
 
 class Train(LocalizerTrain):
     """Null sizes a value from the data. Only `chain` scores use drift, dropout and mixing."""

@@ -10,7 +10,7 @@ import numpy as np
 import paddle
 
 from pipeline.bmn.card import BMNBlueprint
-from pipeline.bmn.grid import Grid
+from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.instances import VideoInstances
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
@@ -55,7 +55,7 @@ class WindowTask(LocalizerTask):
     ) -> None:
         self.settings, self.blueprint, self.grid = settings, blueprint, grid
         self.validation, self.open_video = validation, open_video
-        self.chain = settings.network.score == "chain"
+        self.chain = settings.network.is_chain
         self.sampler = Sampler(
             training, blueprint.layout, grid, settings.train, settings.seed, self.chain
         )
@@ -70,7 +70,8 @@ class WindowTask(LocalizerTask):
         return read_initial_weights(path)
 
     def pieces(self, windows: int) -> list[slice]:
-        size = min(windows_at_once(self.blueprint), -(-windows // runtime.world_size()))
+        share = math.ceil(windows / runtime.world_size())
+        size = min(windows_at_once(self.blueprint, self.grid), share)
         return [slice(first, first + size) for first in range(0, windows, size)]
 
     def validate(self) -> float | None:
@@ -105,11 +106,13 @@ class BMNTask(WindowTask):
         self,
         settings: Settings,
         blueprint: BMNBlueprint,
+        layout: Layout,
         training: Mapping[str, VideoInstances],
         validation: Mapping[str, Video],
         open_video: Callable[[str], Packed],
     ) -> None:
-        super().__init__(settings, blueprint, blueprint.grid, training, validation, open_video)
+        grid = Grid.of(layout, settings.network)
+        super().__init__(settings, blueprint, grid, training, validation, open_video)
         self.model = BMN(blueprint)
         self.fit_normalizer(map(open_video, training), settings.network.normalize)
 

@@ -12,7 +12,7 @@ from pipeline.segments import Array
 
 SECOND_FRAMES = 25  # the grouped rule's unit, at any fps
 MOST_DURATIONS = 80
-CHAIN_WINDOW, CHAIN_MAP = 192, 32
+CHAIN_WINDOW, CHAIN_TILE, CHAIN_MAP = 192, 512, 32
 STEPS_IN_SHORT, STEPS_IN_MEDIAN = 4, 24  # the fewest, where frames are averaged into steps
 
 
@@ -47,6 +47,13 @@ def size_layout(settings: Windows, lengths_frames: Array, chain: bool = False) -
     return Layout(
         window=window, durations=durations, frames_per_step=step, seamless=settings.seamless
     )
+
+
+def scanning_layout(layout: Layout, chain: bool) -> Layout:
+    """A chain's weights suit any window, and a long one spends less on context."""
+    if chain and layout.seamless:
+        return layout.model_copy(update={"window": max(layout.window, CHAIN_TILE)})
+    return layout
 
 
 def unreachable_shares(layout: Layout, videos: Sequence[Video]) -> tuple[float, float]:

@@ -34,6 +34,8 @@ PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot 
 TOLERANCE = 5e-3
 # These fusions lose track of shapes, and Paddle then rejects its own program.
 SHAPE_BREAKING_PASSES = ("operator_reshape_onednn_fuse_pass", "operator_unsqueeze_onednn_fuse_pass")
+# This one hands every operator to oneDNN, where each reshape is a copy. Fused ones go there anyway.
+PLACEMENT_PASS = "onednn_placement_pass"
 
 
 def program_file(prefix: Path) -> Path:
@@ -57,7 +59,7 @@ class Predictor:
             pass  # builds for ARM and Apple silicon have no oneDNN
         elif onednn:
             config.enable_mkldnn()
-            for name in SHAPE_BREAKING_PASSES:
+            for name in (*SHAPE_BREAKING_PASSES, PLACEMENT_PASS):
                 config.delete_pass(name)
             config.set_mkldnn_cache_capacity(8)
         else:

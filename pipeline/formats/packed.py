@@ -40,7 +40,7 @@ class Packed:
         if len(lows) < 2:
             return None
         highs, odd = lows + 255 * steps, math.ceil(ODD_BLOCKS * len(lows))
-        low, high = np.sort(lows, axis=0)[odd], np.sort(highs, axis=0)[-1 - odd]
+        low, high = np.sort(lows.T.copy())[:, odd], np.sort(highs.T.copy())[:, -1 - odd]
         # A channel that seldom fires is judged by the others, and noiseless features not at all.
         usual = np.median(high - low)
         span = np.maximum(high - low, usual)
@@ -122,9 +122,10 @@ class Packed:
 
         Frames outside the video are zeros: padding is never stored.
         """
-        values = np.zeros((len(frames), self.width), np.float32)
+        values = np.empty((len(frames), self.width), np.float32)
         limits = np.minimum(np.arange(len(self.ranges)) * BLOCK, self.frames)
         edges = np.searchsorted(frames, limits)
+        values[: edges[0]] = values[edges[-1] :] = 0
         for block in np.flatnonzero(np.diff(edges)):
             rows, (low, step) = slice(edges[block], edges[block + 1]), self.ranges[1 + block]
             part = values[rows]

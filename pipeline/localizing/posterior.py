@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from pipeline.localizing.candidates import FEWEST_CELLS, Candidates, best_rows, top_rows
 from pipeline.localizing.habits import Habits
@@ -57,28 +58,46 @@ def _long_segments(starts: Array, ends: Array, shortest: int, longest: float) ->
         shortest *= 2
 
 
+def _totals(values: Array) -> Array:
+    """Of (steps, ...) values before each step, and after the last."""
+    return np.insert(values.cumsum(axis=0, dtype=float), 0, 0, axis=0)
+
+
 def _sums(values: Array, bounds: Array) -> Array:
     """Of (steps, ...) values over each segment."""
-    totals = np.insert(values.cumsum(axis=0, dtype=float), 0, 0, axis=0)
-    return totals[bounds[:, 1]] - totals[bounds[:, 0]]
+    totals = _totals(values)
+    return totals.take(bounds[:, 1], axis=0) - totals.take(bounds[:, 0], axis=0)
+
+
+def _hopeful(log_odds: Array) -> Array:
+    rows = np.flatnonzero(log_odds > HOPELESS)
+    return rows if len(rows) >= FEWEST_CELLS else top_rows(log_odds, FEWEST_CELLS)
 
 
 def _plausible(evidence: Evidence, habits: Habits) -> tuple[Array, Array]:
     """(n, 2) bounds of one track's segments that are worth weighing, and (n,) their log-odds."""
     classes, starts, ends, cells = evidence
     steps, durations = cells.shape
-    firsts, lengths = np.nonzero(np.add.outer(np.arange(steps), np.arange(durations)) < steps)
+    best = classes.max(axis=1) / habits.typical[0]
+    gathered = _totals(best)
+
+    def at_last_steps(values: Array) -> Array:
+        """(steps, durations). No cell may run past the video."""
+        padded = np.pad(values, (0, durations - 1), constant_values=-np.inf)
+        return sliding_window_view(padded, durations)
+
+    hope = (starts - gathered[:-1])[:, None] + at_last_steps(ends + gathered[1:]) + cells
+    likeliest = _hopeful(hope.ravel())
+    firsts, lengths = np.divmod(likeliest[np.isfinite(hope.take(likeliest))], durations)
     longer = _long_segments(starts, ends, durations, ROOM_FOR_LONGER * habits.longest[0])
     bounds = np.concatenate([np.column_stack([firsts, firsts + lengths + 1]), *longer])
     log_odds = starts[bounds[:, 0]] + ends[bounds[:, 1] - 1]
     log_odds[: len(firsts)] += cells[firsts, lengths]
-    best = classes.max(axis=1) / habits.typical[0]
-    hope = log_odds + _sums(best, bounds)
-    kept = top_rows(hope, max((hope > HOPELESS).sum(), FEWEST_CELLS))
+    kept = _hopeful(log_odds + _sums(best, bounds))
     # Hope grows with length, so a crowd is thinned by what speaks against each segment instead.
-    merit = log_odds[kept] + _sums(np.minimum(best, 0), bounds[kept])
-    kept = kept[top_rows(merit, max(CELLS_A_STEP * steps, DENSE_CELLS))]
-    return bounds[kept], log_odds[kept]
+    merit = log_odds + _sums(np.minimum(best, 0), bounds)
+    kept = kept[top_rows(merit[kept], max(CELLS_A_STEP * steps, DENSE_CELLS))]
+    return bounds.take(kept, axis=0), log_odds[kept]
 
 
 def _log_softmax(values: Array) -> Array:
@@ -90,16 +109,17 @@ def _weigh(evidence: Evidence, habits: Habits, kinds: Sequence[Kind]) -> tuple[A
     """(n, 2) bounds and (n, kinds) chances of one track's segments."""
     bounds, anywhere = _plausible(evidence, habits)
     lengths = bounds[:, 1] - bounds[:, 0]
-    means = _sums(evidence.classes, bounds) / lengths[:, None]  # (n, kinds)
     # Neighbouring steps say much the same, so a typical action counts as one look at its class.
     # A shorter one still gets a whole look at which class it is.
-    looks = lengths[:, None] / habits.typical
-    log_odds = looks * means + np.maximum(1 - looks, 0) * _log_softmax(means)
+    looks = lengths / habits.typical[0]
+    log_odds = _sums(evidence.classes / habits.typical[0], bounds)  # (n, kinds)
+    short, share = looks < 1, looks[looks < 1, None]
+    log_odds[short] += (1 - share) * _log_softmax(log_odds[short] / share)
     log_odds += anywhere[:, None] - ACTION_COST
     possible = np.arange(lengths.max()) + 1
     of_instants = np.where(possible == INSTANT_STEPS, 0, -np.inf)[:, None]
     by_length = np.where([k.instant for k in kinds], of_instants, habits.length_log_odds(possible))
-    log_odds += by_length[lengths - 1]
+    log_odds += by_length.take(lengths - 1, axis=0)
     if kinds[0].overlaps_itself:  # nothing competes, so classes and lengths can only speak against
         return bounds, np.exp(-np.logaddexp(0, -np.minimum(log_odds, anywhere[:, None])))
     return bounds, chain_chances(bounds, log_odds, habits.follows.astype(float))
@@ -132,13 +152,14 @@ def _as_instants(bounds: Array, chances: Array, steps: int) -> tuple[Array, Arra
 
 def _named(bounds: Array, chances: Array, kinds: Sequence[Kind], steps: int) -> Iterator[Segments]:
     """Each kind's likeliest rows in one part of a video of `steps`."""
-    likely = np.zeros(chances.shape, bool)
-    likely.flat[top_rows(chances.ravel(), max(min(steps, PART_STEPS) // 2, FEWEST_NAMED))] = True
-    likely &= chances > LEAST_CHANCE
-    for number in top_rows(chances.sum(axis=0), KINDS_A_PART):
-        likely[top_rows(chances[:, number], ROWS_A_KIND), number] = True
-    for kind, own, kept in zip(kinds, chances.T, likely.T, strict=True):
-        kept &= own > 1e-30
+    by_kind = np.ascontiguousarray(chances.T)  # (kinds, n)
+    likely, fair = np.zeros(by_kind.shape, bool), np.flatnonzero(by_kind > LEAST_CHANCE)
+    most = max(min(steps, PART_STEPS) // 2, FEWEST_NAMED)
+    likely.flat[fair[top_rows(by_kind.take(fair), most)]] = True
+    for number in top_rows(by_kind.sum(axis=1), KINDS_A_PART):
+        likely[number, top_rows(by_kind[number], ROWS_A_KIND)] = True
+    for kind, own, chosen in zip(kinds, by_kind, likely, strict=True):
+        kept = np.flatnonzero(chosen & (own > 1e-30))
         rows = (bounds[kept], own[kept])
         places, scores = _as_instants(*rows, steps) if kind.instant else rows
         yield Segments.of(places, scores, np.full(len(places), kind.label))

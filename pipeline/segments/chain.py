@@ -4,29 +4,47 @@ A cut weighs the product of its segments' odds, times a factor for each class th
 Time between segments weighs one. This is the forward-backward algorithm of a semi-Markov model.
 """
 
-from itertools import pairwise
+from collections.abc import Iterator
 
 import numpy as np
 
 from pipeline.segments.core import Array
 
+NEGLIGIBLE = -10  # log-odds; such a segment still gets its chance, but does not sway the others
 
-def _before(bounds: Array, log_odds: Array, follows: Array) -> tuple[Array, float]:
-    """(segments, classes) log weight of all that may precede each segment; that of all cuts."""
-    order = np.argsort(bounds[:, 1], kind="stable")
-    ends, firsts = np.unique(bounds[order, 1], return_index=True)
+
+def _runs(needs: Array) -> Iterator[tuple[int, int]]:
+    """Runs of places that can be worked out together, since each `needs` only earlier runs."""
+    first = 0
+    for place, needed in enumerate(needs.tolist()):
+        if needed > first:
+            yield first, place
+            first = place
+    if len(needs):
+        yield first, len(needs)
+
+
+def _before(bounds: Array, log_odds: Array, follows: Array, rows: Array) -> tuple[Array, float]:
+    """(segments, classes) log weight of all that may precede each segment; that of all cuts.
+
+    The cuts are made of the segments in `rows`.
+    """
+    rows = rows[np.argsort(bounds[rows, 1], kind="stable")]
+    ends, firsts = np.unique(bounds[rows, 1], return_index=True)
     # Only where a segment ends does anything change. Row i is the state after i such places.
     places = np.searchsorted(ends, bounds[:, 0], side="right")
     ahead = np.empty((len(ends) + 1, len(follows)))  # by the class that comes next
-    behind = np.append(np.full(len(follows) - 1, -np.inf), 0)  # by the class that came last
-    ahead[0] = np.log(follows[-1])
-    starts_at, odds, actions, ended = places[order], log_odds[order], ahead[:, :-1], behind[:-1]
-    for row, (first, last) in enumerate(pairwise([*firsts.tolist(), len(order)]), start=1):
-        ending = actions[starts_at[first:last]] + odds[first:last]
-        np.logaddexp(ended, np.logaddexp.reduce(ending), out=ended)
-        largest = behind.max()
-        ahead[row] = np.log(np.exp(behind - largest) @ follows) + largest
-    return actions[places], float(ahead[-1, -1])
+    behind = np.full(ahead.shape, -np.inf)  # by the class that came last
+    ahead[0], behind[:, -1] = np.log(follows[-1]), 0
+    starts_at, odds, limits = places[rows], log_odds[rows], np.append(firsts, len(rows))
+    for first, last in _runs(np.maximum.reduceat(starts_at, firsts)):
+        own, states = slice(limits[first], limits[last]), behind[first : last + 1]
+        ending = ahead[starts_at[own], :-1] + odds[own]
+        states[1:, :-1] = np.logaddexp.reduceat(ending, firsts[first:last] - own.start)
+        np.logaddexp.accumulate(states[:, :-1], out=states[:, :-1])
+        largest = states[1:].max(axis=1, keepdims=True)
+        ahead[first + 1 : last + 1] = np.log(np.exp(states[1:] - largest) @ follows) + largest
+    return ahead[:, :-1].take(places, axis=0), float(ahead[-1, -1])
 
 
 def chain_chances(bounds: Array, log_odds: Array, follows: Array) -> Array:
@@ -35,6 +53,7 @@ def chain_chances(bounds: Array, log_odds: Array, follows: Array) -> Array:
     `bounds` is (segments, 2), and `log_odds` (segments, classes). `follows[a, b]` is the positive
     factor for class b after class a; its last row and column stand for the timeline's two ends.
     """
-    before, total = _before(bounds, log_odds, follows)
-    after, _ = _before(-bounds[:, ::-1], log_odds, follows.T)  # the same, with time reversed
+    rows = np.flatnonzero((log_odds > NEGLIGIBLE).any(axis=1))
+    before, total = _before(bounds, log_odds, follows, rows)
+    after, _ = _before(-bounds[:, ::-1], log_odds, follows.T, rows)  # with time reversed
     return np.exp(before + log_odds + after - total)

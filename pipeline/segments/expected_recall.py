@@ -27,8 +27,8 @@ class Hypotheses:
         # Hypothesis i pairs with _others[_rows[i]:_rows[i + 1]], itself included.
         self._rows = np.append(0, np.cumsum(sizes))
         # Rounding decides an exact tie with a threshold, so a tie counts as half.
-        steps = np.sort(np.concatenate([thresholds - _TIE, thresholds + _TIE]))
-        self._met = np.searchsorted(steps, self._overlaps, side="right") / len(steps)
+        steps = np.concatenate([thresholds - _TIE, thresholds + _TIE])
+        self._met = (self._overlaps >= steps[:, None]).sum(axis=0, dtype=np.uint8) / len(steps)
 
     def _pairs(self, rows: slice, firsts: Array, lasts: Array, lowest: float) -> list[Array]:
         """How many close neighbours each of some rows has, which they are, and their tIoUs."""
@@ -57,7 +57,7 @@ class Hypotheses:
     def _gains(self, weights: Array, covered: Array, first: int, last: int) -> Array:
         pairs = slice(self._rows[first], self._rows[last])
         others = self._others[pairs]
-        added = np.maximum(self._met[pairs] - covered[others], 0) * weights[others]
+        added = np.maximum(self._met[pairs] - covered.take(others), 0) * weights.take(others)
         return np.add.reduceat(added, self._rows[first:last] - self._rows[first])
 
     def alone(self, weights: Array) -> Segments:

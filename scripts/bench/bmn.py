@@ -13,6 +13,7 @@ from pipeline import api
 from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.network import windows_at_once
 from pipeline.bmn.settings import Settings
+from pipeline.bmn.task import WindowTask
 from pipeline.dataset import demo
 from pipeline.engine.exporting import Predictor, save_program
 from pipeline.engine.tensors import weights_of
@@ -89,9 +90,8 @@ def same_network(folder: Path) -> Figures:
 def default_recipe(folder: Path) -> Figures:
     trainer, blueprint = _training(folder, "default")
     # Only the frames that a window scores count, not the context that it also reads.
-    frames = (
-        8 * trainer.settings.batch_size * blueprint.layout.window * blueprint.layout.step_frames(0)
-    )
+    window = cast(WindowTask, trainer.task).grid.window * blueprint.layout.step_frames(0)
+    frames = 8 * trainer.settings.batch_size * window
     steps = stepping(trainer, 8)
     figures = {"frame": seconds(steps) / frames}
     trainer.waited_s, started = 0, time.perf_counter()
