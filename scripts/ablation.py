@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
 from pipeline import api
 from scripts.benchmarks import mean_ap
 from scripts.compare import HAPT_SETTINGS, hapt_contests, held_out
@@ -15,35 +17,43 @@ SAME_NETWORK: dict[str, dict[str, object]] = {
     "No top-up on the validation videos": {"refit": False},
 }
 NETWORKS: dict[str, dict[str, object]] = {
-    "Another seed": {"seed": 1},
-    "Each cell scored alone, without the chain": {"network.score": "joint"},
+    "No drift": {"train.drift": 0},
+    "No feature noise": {"train.feature_noise": 0},
+    "No channel dropout": {"train.channel_dropout": 0},
+    "No time stretch": {"train.stretch": 1},
     "Stock TEM": {"network.tem": "stock"},
     "Narrow receptive field": {"network.dilations": "1,2,4"},
     "No mixing": {"train.mix": 0},
-    "No feature noise": {"train.feature_noise": 0},
-    "No drift": {"train.drift": 0},
-    "No channel dropout": {"train.channel_dropout": 0},
-    "No time stretch": {"train.stretch": 1},
+    "Each cell scored alone, without the chain": {"network.score": "joint"},
 }
+
+
+def scores(sets: list[Path], hapt: Path, runs: Path, changes: dict[str, object]) -> list[float]:
+    found = []
+    for folder in sets:
+        api.run(folder / "split1/raw", runs / folder.name, "default", changes)
+        found.append(mean_ap(folder / "split1/answers.json", runs / folder.name / "ranked.json"))
+    result = api.run(hapt, runs / "hapt", "default", HAPT_SETTINGS | changes)
+    return [*found, api.evaluate(held_out(hapt), result.submission, 25).auc]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, nargs="+", help="as scripts.benchmarks takes them")
     parser.add_argument("--hapt", type=Path, required=True, help="HAPT in the contest's layout")
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
     arguments, rows = parser.parse_args(), []
     hapt = hapt_contests(arguments.hapt, arguments.out)[0]
     for number, (name, changes) in enumerate((SAME_NETWORK | NETWORKS).items()):
-        runs, scores = arguments.out / ("default" if name in SAME_NETWORK else str(number)), []
-        for folder in arguments.sets:
-            api.run(folder / "split1/raw", runs / folder.name, "default", changes)
-            scores.append(
-                mean_ap(folder / "split1/answers.json", runs / folder.name / "ranked.json")
-            )
-        result = api.run(hapt, runs / "hapt", "default", HAPT_SETTINGS | changes)
-        scores.append(api.evaluate(held_out(hapt), result.submission, 25).auc)
-        rows.append(f"| {name} | {' | '.join(f'{score:.1f}' for score in scores)} |")
+        runs = arguments.out / ("default" if name in SAME_NETWORK else str(number))
+        by_seed = [
+            scores(arguments.sets, hapt, runs / f"seed{seed}", changes | {"seed": seed})
+            for seed in range(arguments.seeds)
+        ]
+        cells = (f"{np.mean(own):.1f} ± {np.std(own):.1f}" for own in np.transpose(by_seed))
+        rows.append(f"| {name} | {' | '.join(cells)} |")
+        print(rows[-1], flush=True)
     headings = [f"{folder.name}, mAP" for folder in arguments.sets] + ["HAPT, AUC"]
     print(f"| Variant | {' | '.join(headings)} |\n|{'---|' * (1 + len(headings))}", *rows, sep="\n")
 
