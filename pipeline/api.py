@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline import stages
 from pipeline.core.errors import UserError
@@ -12,6 +12,7 @@ from pipeline.formats import files
 from pipeline.localizing.card import Prediction
 from pipeline.localizing.evaluation import Evaluation, evaluate
 from pipeline.localizing.prediction import Model
+from pipeline.runs.folder import Request
 from pipeline.runs.paths import STAGES, RunPaths
 from pipeline.segments import Segments
 from pipeline.stages.extraction import extract
@@ -19,9 +20,6 @@ from pipeline.two_stream.scoring import Accuracy, read_accuracies
 from pipeline.two_stream.settings import STEPS
 from pipeline.two_stream.steps import run_steps
 from pipeline.video.settings import Extract
-
-if TYPE_CHECKING:
-    pass
 
 __all__ = [
     "Accuracy",
@@ -62,7 +60,7 @@ def run_stages(
 
     `family` is "bmn" or "weak". By default it is the one that the folder holds, or else "bmn".
     """
-    stages.run_stages(family_for(Path(folder), family), names, data, folder, config, settings)
+    stages.run_stages(family_for(folder, family), names, Request(folder, data, config, settings))
 
 
 def run(
@@ -88,5 +86,5 @@ def train_classifier(
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Accuracy]:
     """Train the two-stream network. Returns each stream's and fusion's held-out accuracy."""
-    run_steps(STEPS, data, folder, config, settings)
+    run_steps(STEPS, Request(folder, data, config, settings))
     return read_accuracies(RunPaths(Path(folder)))

@@ -34,13 +34,13 @@ def family_of(run: Path) -> AnyFamily | None:
     return LOCALIZERS.get(files.load_json(export_folder(run) / CARD, "export").get("model", ""))
 
 
-def family_for(folder: Path, name: str | None = None) -> AnyFamily:
+def family_for(folder: str | Path, name: str | None = None) -> AnyFamily:
     """The family of that name, or else the one that a run folder goes on with."""
     if name is not None:
         if name not in LOCALIZERS:
             raise UserError(f"the family '{name}' is unknown; use {' or '.join(LOCALIZERS)}")
         return LOCALIZERS[name]
-    recipes = origin_of(RunPaths(folder)).get("family")
+    recipes = origin_of(RunPaths(Path(folder))).get("family")
     return next((family for family in LOCALIZERS.values() if family.recipes == recipes), DEFAULT)
 
 

@@ -16,7 +16,7 @@ from pipeline.formats.features import read_features, write_features
 from pipeline.formats.labels import Video, read_labels
 from pipeline.runs.paths import RunPaths
 from pipeline.segments import Array, Segments
-from pipeline.segments.precision import mean_average_precision
+from pipeline.segments.precision import Matches
 from pipeline.segments.timeline import to_seconds
 from pipeline.weak.settings import WeakSettings
 from scripts.compare import SUBJECT
@@ -95,7 +95,7 @@ def whole_clip_map(labels: Path) -> float:
             guesses[name] = Segments.of(
                 [(0, duration_s)] * len(video.classes), labels=video.classes
             )
-    return float(mean_average_precision(truth, guesses, WeakSettings().map_thresholds).mean())
+    return Matches(truth, guesses, WeakSettings().map_thresholds).mean()
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """The default BMN as the training loop sees it."""
 
-from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -8,64 +7,45 @@ import numpy as np
 import paddle
 
 from pipeline.bmn.augmentation import Augmentation, looks_fitted
-from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.chain_network import ChainBMN
 from pipeline.bmn.chain_targets import ChainTargets, TargetMaker
 from pipeline.bmn.feeding import Feeder, flattened, unflattened
-from pipeline.bmn.grid import Grid, Layout
-from pipeline.bmn.instances import VideoInstances
+from pipeline.bmn.grid import Grid
+from pipeline.bmn.instances import BMNMaterial
 from pipeline.bmn.sampling import Window
-from pipeline.bmn.settings import Settings
 from pipeline.bmn.task import WindowTask
 from pipeline.engine.tensors import full_precision, set_weights, weights_of
-from pipeline.formats.labels import Video
-from pipeline.formats.packed import Packed
 from pipeline.localizing.habits import Habits
 from pipeline.segments import Array
 from pipeline.training.loop import Piece
 
+TEM_OUTPUTS = "tem.output.", "tem.ts_conv2.", "tem.te_conv2."
+
 
 class ChainTask(WindowTask):
     # These follow the number of kinds or of tracks.
-    class_weights = (
-        "classifier.",
-        "map.output.",
-        "tem.output.",
-        "tem.ts_conv2.",
-        "tem.te_conv2.",
-        *Habits._fields,
-    )
+    class_weights = ("classifier.", "map.output.", *TEM_OUTPUTS, *Habits._fields)
 
-    def __init__(
-        self,
-        settings: Settings,
-        blueprint: BMNBlueprint,
-        layout: Layout,
-        training: Mapping[str, VideoInstances],
-        validation: Mapping[str, Video],
-        open_video: Callable[[str], Packed],
-    ) -> None:
+    def __init__(self, given: BMNMaterial) -> None:
+        settings, blueprint, layout = given.settings, given.blueprint, given.instances.layout
         # A seamless window would spend half of each step on context that earns no loss.
         grid, kinds = Grid(layout.window, layout.durations), blueprint.kinds
-        super().__init__(settings, blueprint, grid, training, validation, open_video)
+        super().__init__(given, grid)
         self.model = ChainBMN(blueprint, grid)
-        self.fit_normalizer(map(open_video, training), settings.network.normalize)
+        self.fit_normalizer(settings.network.normalize)
 
-        actions, frames = self.sampler.actions, {n: video.frames for n, video in training.items()}
+        frames = {name: video.frames for name, video in self.sampler.videos.items()}
         step = {name: layout.step_frames(count) for name, count in frames.items()}
-        in_steps = [video.in_steps(layout) for video in training.values()]
+        in_steps = [video.in_steps(layout) for video in self.sampler.videos.values()]
         self.habits = Habits.of(in_steps, kinds)
         self._store_habits()
         steps = sum(frames[name] / step[name] for name in frames)
         self.make_targets = TargetMaker(grid, kinds, in_steps, steps)
-        augmentation = Augmentation.sized(
-            settings.train,
-            blueprint.width,
-            self.sampler.action_count,
-            looks_fitted(actions, kinds, open_video, self.normalizer),
-        )
+        fitted = looks_fitted(self.sampler.actions, kinds, self.open_video, self.normalizer)
+        actions = self.sampler.action_count
+        sized = Augmentation.sized(settings.train, blueprint.width, actions, fitted)
         shape, usual_step = (grid.steps, blueprint.width), float(np.median(list(step.values())))
-        self.feeder = Feeder(frames, open_video, shape, usual_step, augmentation, settings.seed)
+        self.feeder = Feeder(frames, self.open_video, shape, usual_step, sized, settings.seed)
 
     def _store_habits(self) -> None:
         for name, values in self.habits._asdict().items():

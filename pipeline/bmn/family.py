@@ -1,13 +1,13 @@
 """BMN as a localizer family."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pipeline.bmn.card import BMNBlueprint, BMNCard
-from pipeline.bmn.instances import BMNInstances, VideoInstances
+from pipeline.bmn.instances import BMNInstances, BMNMaterial, VideoInstances
 from pipeline.bmn.scanning import make_scanner
 from pipeline.bmn.settings import Settings
 from pipeline.bmn.windows import size_layout
@@ -21,7 +21,7 @@ from pipeline.localizing.candidates import Scan
 from pipeline.localizing.family import Family
 from pipeline.runs.folds import folds_of
 from pipeline.runs.paths import RunPaths
-from pipeline.segments import Array
+from pipeline.segments import Arrays
 
 if TYPE_CHECKING:
     from pipeline.engine.exporting import Exportable, Forward, Inputs
@@ -56,21 +56,11 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
         actions = [video.in_steps(layout) for video in instances.videos.values()]
         return BMNBlueprint.of(settings, layout, index.width, known.classes, actions)
 
-    def task(
-        self,
-        settings: Settings,
-        blueprint: BMNBlueprint,
-        instances: BMNInstances,
-        training: Labels,
-        validation: Labels,
-        open_video: Callable[[str], Packed],
-    ) -> "LocalizerTask":
+    def task(self, given: BMNMaterial) -> "LocalizerTask":
         from pipeline.bmn.chain_task import ChainTask
         from pipeline.bmn.task import BMNTask
 
-        own = {name: instances.videos[name] for name in training.videos}
-        task = ChainTask if settings.network.is_chain else BMNTask
-        return task(settings, blueprint, instances.layout, own, validation.videos, open_video)
+        return ChainTask(given) if given.settings.network.is_chain else BMNTask(given)
 
     def exportable(self, blueprint: BMNBlueprint) -> "Exportable":
         from pipeline.bmn.chain_network import ChainBMN
@@ -82,17 +72,13 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
             return Exportable(lambda: ChainBMN(blueprint, blueprint.grid), [shape])
         return Exportable(lambda: Scorer(BMN(blueprint)), [shape])
 
-    def probes(
-        self, blueprint: BMNBlueprint, weights: dict[str, Array], video: Packed
-    ) -> Sequence["Inputs"]:
+    def probes(self, blueprint: BMNBlueprint, weights: Arrays, video: Packed) -> Sequence["Inputs"]:
         normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
         step, starts = blueprint.step_frames(video.frames), (0, video.frames // 2)
         windows = np.stack([blueprint.grid.read(video, normalizer, s, step) for s in starts])
         return [[windows], [windows[:1]]]
 
-    def scanner(
-        self, blueprint: BMNBlueprint, program: "Forward", weights: dict[str, Array]
-    ) -> Scan:
+    def scanner(self, blueprint: BMNBlueprint, program: "Forward", weights: Arrays) -> Scan:
         from pipeline.bmn.network import windows_at_once
 
         return make_scanner(blueprint, program, weights, windows_at_once(blueprint))

@@ -5,11 +5,12 @@ import zlib
 import numpy as np
 
 from pipeline.bmn import windows
+from pipeline.bmn.card import BMNBlueprint
 from pipeline.bmn.grid import Layout
 from pipeline.bmn.settings import Settings
 from pipeline.core.settings import Section
 from pipeline.formats.labels import Labels, Video
-from pipeline.localizing.family import Instances
+from pipeline.localizing.family import Instances, Material
 from pipeline.segments import Segments
 from pipeline.segments.timeline import to_frames
 
@@ -81,3 +82,6 @@ class BMNInstances(Instances):
         starts = windows.inference_starts(layout, settings.windows.test_stride, frames).tolist()
         padding = starts[-1] + layout.window * layout.step_frames(frames) - frames
         return tuple(starts), round(padding, 6)
+
+
+BMNMaterial = Material[Settings, BMNInstances, BMNBlueprint]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from pipeline.formats.weights import read_weights
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 _MAP_LAYERS = {
     "p_conv3d1": "map.matching",
@@ -16,33 +16,26 @@ _MAP_LAYERS = {
 
 
 def _converted(layer: str, kind: str, value: Array) -> Array:
-    if layer == "p_conv3d1":  # (hidden, channels, samples, 1, 1), and (hidden,)
-        return (
-            value[None]
-            if kind == "bias"
-            else value.transpose(1, 2, 3, 4, 0).reshape(value.shape[1], -1)
-        )
-    if value.ndim == 4:  # (outputs, inputs, height, width)
-        return (
-            value[:, :, 0, 0].T
-            if value.shape[2] == 1
-            else value.transpose(2, 3, 1, 0).reshape(9, -1)
-        )
-    return value
+    if layer == "p_conv3d1" and kind == "bias":
+        return value[None]
+    if layer == "p_conv3d1":  # (hidden, channels, samples, 1, 1)
+        return value.transpose(1, 2, 3, 4, 0).reshape(value.shape[1], -1)
+    if value.ndim == 4 and value.shape[2] == 1:  # (outputs, inputs, height, width)
+        return value[:, :, 0, 0].T
+    return value.transpose(2, 3, 1, 0).reshape(9, -1) if value.ndim == 4 else value
 
 
-def from_paddlevideo(weights: Mapping[str, Array]) -> dict[str, Array]:
+def from_paddlevideo(weights: Mapping[str, Array]) -> Arrays:
     converted = {}
     for key, value in weights.items():
         layer, _, kind = key.removeprefix("backbone.").rpartition(".")
         if kind in ("weight", "bias"):
             owner = {"b": "base.", "t": "tem."}.get(layer[:1], "")
-            converted[f"{_MAP_LAYERS.get(layer, owner + layer)}.{kind}"] = _converted(
-                layer, kind, value
-            )
+            name = _MAP_LAYERS.get(layer, owner + layer)
+            converted[f"{name}.{kind}"] = _converted(layer, kind, value)
     return converted
 
 
-def read_initial_weights(path: Path) -> dict[str, Array]:
+def read_initial_weights(path: Path) -> Arrays:
     weights = read_weights(path)
     return from_paddlevideo(weights) if any("p_conv3d1" in key for key in weights) else weights

@@ -1,13 +1,12 @@
 """Which windows make up each training batch."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.bmn.grid import Grid, Layout
-from pipeline.bmn.instances import VideoInstances
+from pipeline.bmn.grid import Grid
+from pipeline.bmn.instances import BMNMaterial
 from pipeline.bmn.settings import Train
 from pipeline.core.errors import UserError
 from pipeline.segments import Array, Segments
@@ -30,20 +29,10 @@ class Window:
 
 
 class Sampler:
-    def __init__(
-        self,
-        videos: Mapping[str, VideoInstances],
-        layout: Layout,
-        grid: Grid,
-        settings: Train,
-        seed: int,
-        chain: bool = False,
-    ) -> None:
-        self.videos = videos
-        self.layout = layout
-        self.grid = grid
-        self.settings = settings
-        self.seed = seed
+    def __init__(self, given: BMNMaterial, grid: Grid) -> None:
+        self.videos = videos = {n: given.instances.videos[n] for n in given.training.videos}
+        self.layout, self.grid = given.instances.layout, grid
+        self.settings, self.seed = given.settings.train, given.settings.seed
         self.actions = {
             n: Segments.of(v.action_frames, labels=v.action_labels) for n, v in videos.items()
         }
@@ -60,7 +49,7 @@ class Sampler:
             self.chances = self._chances()
             root = math.sqrt(self.action_count)
             in_all = WINDOWS_PER_ROOT_ACTION * root
-            if chain:
+            if given.settings.network.is_chain:
                 in_all = max(CHAIN_WINDOWS_PER_ROOT_ACTION * root, FEWEST_CHAIN_WINDOWS)
             windows = in_all / Train().epochs
         else:
@@ -68,7 +57,8 @@ class Sampler:
                 "no training window holds an action; raise windows.length or "
                 "windows.frames_per_step"
             )
-        self.steps_per_epoch = settings.steps_per_epoch or math.ceil(windows / settings.batch_size)
+        one_pass = math.ceil(windows / self.settings.batch_size)
+        self.steps_per_epoch = self.settings.steps_per_epoch or one_pass
 
     def _chances(self) -> Array:
         kinds = np.array(

@@ -1,22 +1,22 @@
 """Run a BMN over a whole video, window by window, and keep its best cells."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from pipeline.bmn.card import BMNBlueprint
-from pipeline.bmn.grid import Grid, Layout
 from pipeline.bmn.windows import inference_starts
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.formats.packed import Packed
 from pipeline.localizing.candidates import Candidates, Scan, best_rows
 from pipeline.localizing.habits import Habits
-from pipeline.localizing.kinds import Kind, tracks_of
+from pipeline.localizing.kinds import tracks_of
 from pipeline.localizing.posterior import Evidence, weigh_segments
-from pipeline.segments import Array, Segments
+from pipeline.segments import Array, Arrays, Segments
 from pipeline.segments.timeline import to_seconds
+
+Forward = Callable[[Array], list[Array]]
 
 
 def peaks(probabilities: Array) -> Array:
@@ -33,21 +33,20 @@ def _peak_cells(boundaries: Array, cells: Array) -> Array:
     return starts[cells[:, 0]] & ends[cells[:, 1] - 1]
 
 
-@dataclass(frozen=True, eq=False)
 class Scanner:
     """Runs a network, eager or exported, over whole videos."""
 
-    forward: Callable[[Array], list[Array]]
-    normalizer: Normalizer
-    layout: Layout
-    grid: Grid
-    stride: int | None
-    batch_size: int
+    def __init__(
+        self, blueprint: BMNBlueprint, forward: Forward, weights: Arrays, batch_size: int
+    ) -> None:
+        self.blueprint, self.layout, self.grid = blueprint, blueprint.layout, blueprint.grid
+        self.forward, self.weights, self.batch_size = forward, weights, batch_size
+        self.normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
 
     def outputs(self, video: Packed) -> Iterator[tuple[Array, ...]]:
         """For each batch of windows: where input step 0 is in the video, then the outputs."""
         grid, step = self.grid, self.layout.step_frames(video.frames)
-        starts = inference_starts(self.layout, self.stride, video.frames)
+        starts = inference_starts(self.layout, self.blueprint.test_stride, video.frames)
         for first in range(0, len(starts), self.batch_size):
             batch = starts[first : first + self.batch_size]
             windows = [grid.read(video, self.normalizer, start, step) for start in batch]
@@ -86,23 +85,18 @@ class Scanner:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class ChainScanner:
+class ChainScanner(Scanner):
     """Joins the default network's windows into one timeline, and weighs its segments."""
 
-    scanner: Scanner
-    kinds: Sequence[Kind]
-    habits: Habits
-
     def evidence(self, video: Packed) -> Evidence:
-        grid, steps = self.scanner.grid, self.scanner.steps(video)
-        room, tracks = steps + grid.window, len(tracks_of(self.kinds))
-        classes = np.zeros((room, len(self.kinds)), np.float32)
+        grid, steps, kinds = self.grid, self.steps(video), self.blueprint.kinds
+        room, tracks = steps + grid.window, len(tracks_of(kinds))
+        classes = np.zeros((room, len(kinds)), np.float32)
         boundaries = np.zeros((room, 2 * tracks), np.float32)
         cells = np.zeros((room, grid.durations, tracks), np.float32)
         own = slice(grid.before, grid.before + grid.window)
         durations, starts = np.nonzero(grid.scored)
-        for batch in self.scanner.outputs(video):
+        for batch in self.outputs(video):
             for offset, own_boundaries, own_cells, own_classes in zip(*batch, strict=True):
                 place = slice(offset + own.start, offset + own.stop)
                 classes[place], boundaries[place] = own_classes[own], own_boundaries[:, own].T
@@ -113,21 +107,11 @@ class ChainScanner:
         )
 
     def __call__(self, video: Packed, fps: float) -> Candidates:
-        step = self.scanner.layout.step_frames(video.frames)
-        evidence = self.evidence(video)
-        return weigh_segments(evidence, self.habits, self.kinds, step, video.frames, fps)
+        step, kinds = self.layout.step_frames(video.frames), self.blueprint.kinds
+        habits = Habits(*(self.weights[name] for name in Habits._fields))
+        return weigh_segments(self.evidence(video), habits, kinds, step, video.frames, fps)
 
 
-def make_scanner(
-    blueprint: BMNBlueprint,
-    forward: Callable[[Array], list[Array]],
-    weights: Mapping[str, Array],
-    batch_size: int,
-) -> Scan:
-    normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
-    layout, grid, stride = blueprint.layout, blueprint.grid, blueprint.test_stride
-    scanner = Scanner(forward, normalizer, layout, grid, stride, batch_size)
-    if not blueprint.network.is_chain:
-        return scanner
-    habits = Habits(*(weights[name] for name in Habits._fields))
-    return ChainScanner(scanner, blueprint.kinds, habits)
+def make_scanner(blueprint: BMNBlueprint, forward: Forward, weights: Arrays, batch: int) -> Scan:
+    kind = ChainScanner if blueprint.network.is_chain else Scanner
+    return kind(blueprint, forward, weights, batch)

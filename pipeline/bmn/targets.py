@@ -81,9 +81,8 @@ def make_targets(
     steps_counted = np.zeros((count, grid.steps), bool)
     steps_counted[:, grid.before : grid.before + grid.window] = True
     cells_counted = np.ones(overlap.shape, bool)
-    if (
-        grid.before
-    ):  # seamless windows learn nothing from padding; plain ones treat it as background
+    # Seamless windows learn nothing from padding. Plain ones treat it as background.
+    if grid.before:
         steps_counted &= (centres > extents[:, :1]) & (centres < extents[:, 1:])
         cells_counted = (cells[:, 0] >= extents[:, :1] - 0.5) & (cells[:, 1] <= extents[:, 1:] + 1)
     boundary_weight = np.stack(

@@ -2,31 +2,26 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import paddle
 
-from pipeline.bmn.card import BMNBlueprint
-from pipeline.bmn.grid import Grid, Layout
-from pipeline.bmn.instances import VideoInstances
+from pipeline.bmn.grid import Grid
+from pipeline.bmn.instances import BMNMaterial
 from pipeline.bmn.loss import bmn_loss
 from pipeline.bmn.network import BMN, Scorer, windows_at_once
 from pipeline.bmn.paddlevideo import read_initial_weights
 from pipeline.bmn.sampling import Sampler, Window
 from pipeline.bmn.scanning import make_scanner
-from pipeline.bmn.settings import Settings
 from pipeline.bmn.targets import Targets, make_targets
 from pipeline.core import runtime
 from pipeline.engine.tensors import run_eagerly, weights_of
-from pipeline.formats.labels import Video
-from pipeline.formats.packed import Packed
 from pipeline.localizing.decoding import VideoDecoding, rows_to_rank
 from pipeline.localizing.task import LocalizerTask
 from pipeline.localizing.tuning import first_decoder, noise_margin, try_decoder
-from pipeline.segments import Array, Segments
+from pipeline.segments import Array, Arrays, Segments
 from pipeline.segments.timeline import to_seconds
 from pipeline.training import distributed
 from pipeline.training.loop import Piece
@@ -44,29 +39,18 @@ class WindowTask(LocalizerTask):
 
     metric = "AUC"
 
-    def __init__(
-        self,
-        settings: Settings,
-        blueprint: BMNBlueprint,
-        grid: Grid,
-        training: Mapping[str, VideoInstances],
-        validation: Mapping[str, Video],
-        open_video: Callable[[str], Packed],
-    ) -> None:
-        self.settings, self.blueprint, self.grid = settings, blueprint, grid
-        self.validation, self.open_video = validation, open_video
-        self.chain = settings.network.is_chain
-        self.sampler = Sampler(
-            training, blueprint.layout, grid, settings.train, settings.seed, self.chain
-        )
+    def __init__(self, given: BMNMaterial, grid: Grid) -> None:
+        super().__init__(given)
+        self.settings, self.blueprint, self.grid = given.settings, given.blueprint, grid
+        self.validation, self.chain = given.validation.videos, given.settings.network.is_chain
+        self.sampler = Sampler(given, grid)
         self.steps_per_epoch = self.sampler.steps_per_epoch
-        paddle.seed(settings.seed)
 
     @abstractmethod
     def scorer(self) -> paddle.nn.Layer:
         """The model as it would be exported now."""
 
-    def read_weights(self, path: Path) -> dict[str, Array]:
+    def read_weights(self, path: Path) -> Arrays:
         return read_initial_weights(path)
 
     def pieces(self, windows: int) -> list[slice]:
@@ -102,19 +86,11 @@ class BMNTask(WindowTask):
 
     class_weights = ("classifier.",)
 
-    def __init__(
-        self,
-        settings: Settings,
-        blueprint: BMNBlueprint,
-        layout: Layout,
-        training: Mapping[str, VideoInstances],
-        validation: Mapping[str, Video],
-        open_video: Callable[[str], Packed],
-    ) -> None:
-        grid = Grid.of(layout, settings.network)
-        super().__init__(settings, blueprint, grid, training, validation, open_video)
+    def __init__(self, given: BMNMaterial) -> None:
+        settings, blueprint = given.settings, given.blueprint
+        super().__init__(given, blueprint.grid)
         self.model = BMN(blueprint)
-        self.fit_normalizer(map(open_video, training), settings.network.normalize)
+        self.fit_normalizer(settings.network.normalize)
 
         # Drawing fresh noise would take longer than the step, so windows take slices of one draw.
         size = self.grid.steps * blueprint.width + NOISE_OFFSETS

@@ -61,9 +61,8 @@ def unreachable_shares(layout: Layout, videos: Sequence[Video]) -> tuple[float, 
     steps = np.concatenate(
         [v.lengths_frames / layout.step_frames(v.timeline.frames) for v in videos]
     )
-    return float(np.mean(steps > layout.durations + 1e-6)), float(
-        np.mean((steps > 0) & (steps < 1))
-    )
+    too_long, too_short = steps > layout.durations + 1e-6, (steps > 0) & (steps < 1)
+    return float(too_long.mean()), float(too_short.mean())
 
 
 def sliding_starts(layout: Layout, stride: int | None, frames: int) -> Array:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands.options import Group, add_command, add_settings, changes, run_folder
+from pipeline.commands.options import Group, add_command, add_settings, request
 from pipeline.core.console import say
 from pipeline.families import DEFAULT
 from pipeline.localizing.family import AnyFamily
@@ -26,14 +26,7 @@ def add(group: Group, family: AnyFamily = DEFAULT, run: str = "runs/default") ->
 
 
 def execute(arguments: Namespace) -> None:
-    family, folder = arguments.family, run_folder(arguments)
-    run = peek_run(
-        family.settings,
-        folder,
-        arguments.data,
-        arguments.config,
-        changes(arguments),
-        family.recipes,
-    )
+    family = arguments.family
+    run = peek_run(family.settings, request(arguments), family.recipes)
     check(Job(family, run, is_dry=True))
     say("no problems found")

@@ -12,7 +12,8 @@ from pipeline.commands.options import Group, add_command
 from pipeline.core.console import say
 from pipeline.families import read_run
 from pipeline.formats.recipes import dotted
-from pipeline.localizing.validated import Validated, Yardstick
+from pipeline.localizing.measuring import Yardstick
+from pipeline.localizing.validated import Validated, shared_yardstick
 from pipeline.runs.folder import origin_of
 
 
@@ -61,7 +62,7 @@ def _differences(runs: Sequence[Validated]) -> list[list[str]]:
 
 def execute(arguments: Namespace) -> None:
     runs = list(map(read_run, arguments.runs))
-    yardstick, table = Yardstick.of(runs), partial(tabulate, disable_numparse=True)
+    yardstick, table = shared_yardstick(runs), partial(tabulate, disable_numparse=True)
     shared, thresholds = len(yardstick.labels.videos), yardstick.settings.map_thresholds
     say(
         f"On the {shared} validation videos that the runs share, with up to {yardstick.budget} "

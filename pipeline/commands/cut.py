@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pipeline.commands.options import Group, add_command, add_threshold, not_negative
+from pipeline.commands.options import Group, add_command, add_inputs, add_threshold, not_negative
 from pipeline.core.console import progress, say
 from pipeline.core.errors import UserError
 from pipeline.formats import folders
@@ -29,9 +29,7 @@ OVERRUN_S = 1  # labels that start later than this after a video ends are for an
 def add(group: Group) -> None:
     parser = add_command(group, "cut", execute, "cut actions into clips, one reel or an EDL")
     parser.add_argument("labels", type=Path, metavar="LABELS", help="a label or detection file")
-    parser.add_argument(
-        "videos", nargs="+", type=Path, metavar="VIDEO", help="files, or folders of them"
-    )
+    add_inputs(parser, "VIDEO")
     parser.add_argument(
         "--out", type=Path, required=True, help="reel.mp4, cuts.edl, or a folder for clips"
     )
@@ -106,7 +104,7 @@ def _chosen(arguments: Namespace, found: Mapping[Facts, Segments]) -> dict[Facts
 
 def execute(arguments: Namespace) -> None:
     source, out, margin_s = arguments.labels, arguments.out, arguments.margin
-    videos = _chosen(arguments, read_for_videos(source, arguments.videos))
+    videos = _chosen(arguments, read_for_videos(source, arguments.inputs))
     inputs = [source, *(video.path for video in videos)]
     if not (count := sum(map(len, videos.values()))):
         raise UserError(

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
+from pipeline.commands.options import Group, add_command, add_training, request
 from pipeline.core.console import say
 from pipeline.dataset.demo import generate
 from pipeline.families import DEFAULT
@@ -19,7 +19,7 @@ def add(group: Group) -> None:
 
 def execute(arguments: Namespace) -> None:
     held_out = generate(arguments.data, train=70, test=20)
-    folder, config = run_folder(arguments), arguments.config or "default"
-    run_stages(DEFAULT, STAGES, arguments.data, folder, config, changes(arguments))
-    scores = evaluate(held_out, RunPaths(folder).submission_zip)
+    asked = request(arguments)._replace(config=arguments.config or "default")
+    run_stages(DEFAULT, STAGES, asked)
+    scores = evaluate(held_out, RunPaths(Path(asked.folder)).submission_zip)
     say(f"\nOn held-out generated matches (not a leaderboard score):\n{scores}")

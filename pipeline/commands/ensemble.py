@@ -11,7 +11,7 @@ from pipeline.families import read_run
 from pipeline.formats.submission import write_results
 from pipeline.localizing.card import Prediction
 from pipeline.localizing.ensemble import Ensemble
-from pipeline.localizing.validated import Yardstick
+from pipeline.localizing.validated import shared_yardstick
 from pipeline.runs.outputs import check_output
 
 
@@ -35,9 +35,8 @@ def add(group: Group) -> None:
 
 def _given_weights(arguments: Namespace) -> list[float]:
     weights: list[float] = arguments.weights or [1.0] * len(arguments.runs)
-    if len(weights) != len(arguments.runs) or not (
-        min(weights) >= 0 and 0 < sum(weights) < math.inf
-    ):
+    are_shares = min(weights) >= 0 and 0 < sum(weights) < math.inf
+    if len(weights) != len(arguments.runs) or not are_shares:
         raise UserError(
             f"--weights needs one number for each of the {len(arguments.runs)} runs: none below "
             "zero, and not all zero"
@@ -47,7 +46,7 @@ def _given_weights(arguments: Namespace) -> list[float]:
 
 def _validate(ensemble: Ensemble, weights: list[float], fit_rows: str | None) -> list[float]:
     """Show the blend's score on held-out videos. With `fit_rows`, fit the weights there first."""
-    yardstick = Yardstick.of(ensemble.runs)
+    yardstick = shared_yardstick(ensemble.runs)
     opinions = ensemble.on_validation(yardstick)
 
     def score(found: dict[str, Prediction]) -> float:
@@ -66,12 +65,8 @@ def _validate(ensemble: Ensemble, weights: list[float], fit_rows: str | None) ->
     say(f"ensemble: out of fold, on {len(yardstick.labels.videos)} videos that all runs held out")
     for run, weight in zip(ensemble.runs, weights, strict=True):
         say(line(f"{run.paths.root} (weight {weight / sum(weights):.2f})", run.found))
-    say(
-        line(
-            "the blend, fitted on these videos" if fit_rows else "the blend",
-            ensemble.blend(opinions, weights),
-        )
-    )
+    name = "the blend, fitted on these videos" if fit_rows else "the blend"
+    say(line(name, ensemble.blend(opinions, weights)))
     return weights
 
 

@@ -50,14 +50,7 @@ def add(group: Group) -> None:
 
 
 def execute(arguments: Namespace) -> None:
-    scores = evaluate(
-        arguments.labels,
-        arguments.submission,
-        arguments.max_proposals,
-        arguments.max_tiou,
-        arguments.subset,
-        tious=arguments.tious,
-        tolerance=arguments.tolerance,
-        fps=arguments.fps,
-    )
+    options = "max_proposals", "max_tiou", "subset", "tious", "tolerance", "fps"
+    given = {name: getattr(arguments, name) for name in options}
+    scores = evaluate(arguments.labels, arguments.submission, **given)
     say(json.dumps(scores.as_json()) if arguments.json else str(scores))

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from pipeline.commands.options import Group, add_command, add_device
+from pipeline.commands.options import Group, add_command, add_device, add_inputs
 from pipeline.dataset.settings import Localizing
 from pipeline.formats.recipes import load_settings
 from pipeline.stages.extraction import extract
@@ -13,7 +13,7 @@ from pipeline.video.settings import Extract
 def add(group: Group) -> None:
     summary = "write each video's features as a contest-style .pkl"
     parser = add_command(group, "extract", execute, summary)
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="VIDEO_OR_DIR")
+    add_inputs(parser, "VIDEO")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--fps", type=float, default=25, help="features a second (default: 25)")
     parser.add_argument("--backbone", help="resnet50 (default), or resnet18 for speed")
@@ -21,8 +21,7 @@ def add(group: Group) -> None:
     parser.add_argument("--model", help="a two-stream run, or your own exported Paddle model")
     parser.add_argument(
         "--no-motion",
-        action="store_const",
-        const=False,
+        action="store_false",
         dest="motion",
         help="describe each frame as it looks, not how it changes",
     )
@@ -30,12 +29,7 @@ def add(group: Group) -> None:
         "--size",
         help="the side of the square that frames are scaled to (default: 96 for motion, else 224)",
     )
-    parser.add_argument(
-        "--crop",
-        action="store_const",
-        const=True,
-        help="use the centre of each frame, not all of it",
-    )
+    parser.add_argument("--crop", action="store_true", help="use only the centre of each frame")
     add_device(parser)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pipeline.core.errors import UserError
+from pipeline.runs.folder import Request
 
 Group = Any  # what `add_subparsers` returns, which has no public type
 
@@ -58,18 +59,10 @@ def add_settings(parser: ArgumentParser) -> None:
     )
 
 
-def changes(arguments: Namespace) -> dict[str, str]:
-    if loose := [text for text in arguments.set if "=" not in text]:
-        raise UserError(f"--set {loose[0]}: expected KEY=VALUE, as in seed=1")
-    return dict(text.split("=", 1) for text in arguments.set)
-
-
 def add_training(parser: ArgumentParser, run: str, data: Path | None = None) -> None:
+    usual = data or "what the run last used, else data/raw"
     parser.add_argument(
-        "--data",
-        type=Path,
-        default=data,
-        help=f"the data folder (default: {data or 'what the run last used, else data/raw'})",
+        "--data", type=Path, default=data, help=f"the data folder (default: {usual})"
     )
     parser.add_argument(
         "--run",
@@ -88,14 +81,20 @@ def recipe_folder(usual: Path, config: str | None) -> Path:
     return usual.with_name(recipe if usual.name == "default" else f"{usual.name}-{recipe}")
 
 
-def run_folder(arguments: Namespace) -> Path:
-    return arguments.run or recipe_folder(arguments.usual_run, arguments.config)
+def request(arguments: Namespace) -> Request:
+    if loose := [text for text in arguments.set if "=" not in text]:
+        raise UserError(f"--set {loose[0]}: expected KEY=VALUE, as in seed=1")
+    folder = arguments.run or recipe_folder(arguments.usual_run, arguments.config)
+    changes = dict(text.split("=", 1) for text in arguments.set)
+    return Request(folder, arguments.data, arguments.config, changes)
+
+
+def add_inputs(parser: ArgumentParser, name: str, help: str = "files, or folders of them") -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar=name, help=help)
 
 
 def add_predicting(parser: ArgumentParser, run: str, out_help: str) -> None:
-    parser.add_argument(
-        "inputs", nargs="+", type=Path, metavar="INPUT", help="files, or folders of them"
-    )
+    add_inputs(parser, "INPUT")
     parser.add_argument(
         "--run",
         type=Path,

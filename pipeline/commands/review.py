@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pipeline.commands.cut import as_footage, read_for_videos
-from pipeline.commands.options import Group, add_command, add_device, add_threshold
+from pipeline.commands.options import Group, add_command, add_device, add_inputs, add_threshold
 from pipeline.commands.predict import footage_among
 from pipeline.core.console import progress, say
 from pipeline.core.errors import UserError, import_extra
@@ -29,13 +29,7 @@ SAME_LENGTH_S = 1  # a converted copy of a video is this close to its length
 
 def add(group: Group) -> None:
     parser = add_command(group, "review", execute, "check and correct detections on a local page")
-    parser.add_argument(
-        "inputs",
-        nargs="+",
-        type=Path,
-        metavar="INPUT",
-        help="videos, or folders of them; features beside a video are used in its place",
-    )
+    add_inputs(parser, "INPUT", "videos, or folders of them; features beside one are used for it")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--run", type=Path, help="the run or export whose detections to check")
     source.add_argument("--detections", type=Path, metavar="FILE", help="or those in this file")

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
+from pipeline.commands.options import Group, add_command, add_training, request
 from pipeline.families import LOCALIZERS, family_for
 from pipeline.runs.paths import STAGES
 from pipeline.stages import run_stages
@@ -30,12 +30,5 @@ def add(group: Group) -> None:
 
 def execute(arguments: Namespace) -> None:
     names = STAGES if arguments.command == "run" else [arguments.command]
-    folder = run_folder(arguments)
-    run_stages(
-        family_for(folder, arguments.family),
-        names,
-        arguments.data,
-        folder,
-        arguments.config,
-        changes(arguments),
-    )
+    asked = request(arguments)
+    run_stages(family_for(asked.folder, arguments.family), names, asked)

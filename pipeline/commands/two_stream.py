@@ -9,8 +9,7 @@ from pipeline.commands.options import (
     add_command,
     add_predicting,
     add_training,
-    changes,
-    run_folder,
+    request,
 )
 from pipeline.core import runtime
 from pipeline.core.console import progress, say
@@ -46,7 +45,7 @@ def add(group: Group) -> None:
 def train(arguments: Namespace) -> None:
     is_whole = arguments.step in ("train", "fusion")
     names = STEPS if is_whole else STEPS[: STEPS.index(arguments.step) + 1]
-    run_steps(names, arguments.data, run_folder(arguments), arguments.config, changes(arguments))
+    run_steps(names, request(arguments))
 
 
 def predict(arguments: Namespace) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from pipeline.commands import check, predict
-from pipeline.commands.options import Group, add_command, add_training, changes, run_folder
+from pipeline.commands.options import Group, add_command, add_training, request
 from pipeline.core.console import say
 from pipeline.families import WEAK, load_model
 from pipeline.formats.labels import write_labels
@@ -29,8 +29,7 @@ def add(group: Group) -> None:
 
 
 def train(arguments: Namespace) -> None:
-    folder = run_folder(arguments)
-    run_stages(WEAK, STAGES, arguments.data, folder, arguments.config, changes(arguments))
+    run_stages(WEAK, STAGES, request(arguments))
 
 
 def label(arguments: Namespace) -> None:

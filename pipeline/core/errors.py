@@ -1,7 +1,8 @@
 """The one error that users are meant to see."""
 
+import contextlib
 import importlib.util
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
 from typing import TypeVar
 
@@ -24,6 +25,17 @@ def attempt(work: Callable[[Item], Result]) -> Callable[[Item], Result | UserErr
             return error
 
     return attempted
+
+
+@contextlib.contextmanager
+def noting(problems: list[str] | None) -> Iterator[None]:
+    """Add a user's mistake to `problems` and go on, so that all can be listed at once."""
+    try:
+        yield
+    except UserError as error:
+        if problems is None:
+            raise
+        problems.append(str(error))
 
 
 def raise_all(results: Sequence[object], remedy: str = "") -> None:

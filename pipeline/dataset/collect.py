@@ -23,11 +23,11 @@ from pipeline.formats.labels.finding import DEMO_VIDEO
 from pipeline.video.settings import ExtractorLoader
 
 ARCHIVE_SHARE = 0.25  # packed bytes for each of an archive's; less than float32 ever needs
+Groups = dict[tuple[Path, ...], str]  # the feature files of each video, with its name
 
 
-def _stream_groups(collector: Collector, loose: list[Path]) -> dict[tuple[Path, ...], str]:
-    """The files of each video, with its name."""
-    groups: dict[tuple[Path, ...], str] = {}
+def _stream_groups(collector: Collector, loose: list[Path]) -> Groups:
+    groups: Groups = {}
     for path in loose:
         # Labels may treat x_rgb as a video of its own.
         name = video_name(path.name)
@@ -56,7 +56,7 @@ def _stream_groups(collector: Collector, loose: list[Path]) -> dict[tuple[Path, 
 
 
 def _glances(
-    collector: Collector, groups: dict[tuple[Path, ...], str], bundles: list[Path]
+    collector: Collector, groups: Groups, bundles: list[Path]
 ) -> Iterator[tuple[Glance, Video]]:
     """At labelled videos' features, as they are stored. Damaged files are named later."""
 
@@ -75,21 +75,14 @@ def _glances(
     for path in bundles:
         if collector.part_of(path) == "train":
             with contextlib.suppress(UserError):
-                found = collector.store.remembered(
-                    file_key(path, "glance"), partial(at_members, path)
-                )
-                yield from (
-                    (Glance(*own), collector.labelled[n])
-                    for n, own in found
-                    if n in collector.labelled
-                )
+                key = file_key(path, "glance")
+                for name, seen in collector.store.remembered(key, partial(at_members, path)):
+                    if name in collector.labelled:
+                        yield Glance(*seen), collector.labelled[name]
 
 
 def _is_stored_channels_first(
-    collector: Collector,
-    groups: dict[tuple[Path, ...], str],
-    bundles: list[Path],
-    fps: float | None,
+    collector: Collector, groups: Groups, bundles: list[Path], fps: float | None
 ) -> bool:
     if seen := list(islice(_glances(collector, groups, bundles), GLANCES)):
         return is_channels_first(seen, fps, collector.data)
@@ -100,7 +93,7 @@ def _is_stored_channels_first(
     return next((record.channels_first for record in records), False)
 
 
-def _add_files(collector: Collector, groups: dict[tuple[Path, ...], str]) -> None:
+def _add_files(collector: Collector, groups: Groups) -> None:
     sizes = {}
     for group, name in groups.items():
         source = replace(collector.source_of(group[0]), name=name, streams=group)
@@ -176,12 +169,10 @@ def collect(
     collector.wants_unlabelled = settings.pseudo_label
 
     groups = _stream_groups(collector, loose)
-    if settings.channels_first is None:
-        collector.channels_first = _is_stored_channels_first(
-            collector, groups, bundles, settings.fps
-        )
-    else:
-        collector.channels_first = settings.channels_first
+    turned = settings.channels_first
+    if turned is None:
+        turned = _is_stored_channels_first(collector, groups, bundles, settings.fps)
+    collector.channels_first = turned
     named = {path: video_name(path.name) for path in videos}
     named |= {group[0]: name for group, name in groups.items()}
     collector.unlabelled = {

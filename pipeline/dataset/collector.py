@@ -87,10 +87,8 @@ class Collector:
         except UserError as error:
             self.problems.append(str(error))
             return
-        self.found[source.name] = (
-            source,
-            self.store.add(source.key, packed, features, copies, self.channels_first),
-        )
+        record = self.store.add(source.key, packed, features, copies, self.channels_first)
+        self.found[source.name] = source, record
 
     def read(self, source: Source) -> Features:
         return read_features(*source.streams, channels_first=self.channels_first)

@@ -64,14 +64,11 @@ def with_unlabelled_rests(labels: Labels, partly_labelled: bool | None) -> Label
         stops[video.name] = video.actions.ends.max() + np.percentile(_pauses(video), 25).clip(0) / 2
     for name, stop_s in list(stops.items())[:MOST_NAMED]:
         video = labels.videos[name]
+        remedy = " (if it has no actions, use --set partly_labelled=false)"
         remarks.append(
             f"the labels of {name} stop at {stop_s:.0f} s of {video.timeline.duration_s:.0f} s, so "
             "the rest is unlabelled: it is not trained on or scored"
-            + (
-                ""
-                if video.covered_s
-                else " (if it has no actions, use --set partly_labelled=false)"
-            )
+            + ("" if video.covered_s else remedy)
         )
     if len(stops) > MOST_NAMED:
         remarks.append(f"the same goes for {len(stops) - MOST_NAMED} more videos")

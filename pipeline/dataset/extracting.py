@@ -9,14 +9,13 @@ from more_itertools import ilen
 
 from pipeline.core import runtime
 from pipeline.core.console import progress
-from pipeline.core.errors import UserError
+from pipeline.core.errors import UserError, noting
 from pipeline.dataset.cache import version_1_key
 from pipeline.dataset.collector import Collector, Source
 from pipeline.dataset.footage import played_timeline
 from pipeline.dataset.settings import Localizing
 from pipeline.dataset.store import Record
 from pipeline.formats.labels import video_name
-from pipeline.formats.labels.core import noting
 from pipeline.formats.model_card import CARD
 from pipeline.video.reader import read_frames
 from pipeline.video.settings import Extract, ExtractorLoader

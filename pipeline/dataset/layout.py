@@ -22,10 +22,8 @@ class Glance(NamedTuple):
 
     @classmethod
     def at(cls, features: Features) -> "Glance":
-        corner, smooth_axis = (
-            np.nan_to_num(features.values[:_SIDE, :_SIDE].astype(np.float32)),
-            None,
-        )
+        corner = np.nan_to_num(features.values[:_SIDE, :_SIDE].astype(np.float32))
+        smooth_axis = None
         if min(corner.shape) > 1:
             with np.errstate(all="ignore"):
                 down, across = (np.median(np.abs(np.diff(corner, axis=axis))) for axis in (0, 1))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pipeline.core.errors import UserError
+from pipeline.core.errors import UserError, noting
 from pipeline.dataset.collect import collect
 from pipeline.dataset.collector import Collector, Source
 from pipeline.dataset.description import counted
@@ -15,7 +15,6 @@ from pipeline.dataset.rates import ends_early, refuse_better_rate, refuse_other_
 from pipeline.dataset.settings import Localizing
 from pipeline.dataset.store import Record, Store
 from pipeline.formats.labels import Labels, Video, find_labels, for_training
-from pipeline.formats.labels.core import noting
 from pipeline.segments import Segments
 from pipeline.segments.timeline import Timeline, to_frames
 from pipeline.video.settings import ExtractorLoader

@@ -25,7 +25,7 @@ from pipeline.formats.files import (
     store_arrays,
 )
 from pipeline.formats.weights import WEIGHTS
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 Forward = Callable[..., list[Array]]
 Inputs = Sequence[Array]
@@ -179,13 +179,13 @@ class Exportable:
     shapes: Sequence[Shape]
     onednn: bool = True
 
-    def _loaded(self, weights: dict[str, Array], source: Path) -> nn.Layer:
+    def _loaded(self, weights: Arrays, source: Path) -> nn.Layer:
         model = self.build()
         set_weights(getattr(model, "network", model), weights, source)  # through a scoring wrapper
         return model
 
     def export(
-        self, weights: dict[str, Array], probes: Sequence[Inputs], folder: Path, onnx: bool = False
+        self, weights: Arrays, probes: Sequence[Inputs], folder: Path, onnx: bool = False
     ) -> None:
         """Write a checked program, and the weights from which any Paddle can remake it.
 
@@ -211,7 +211,7 @@ class Exportable:
         }
         store_arrays(folder / WEIGHTS, "weights", weights, programs=digests)
 
-    def open(self, folder: Path) -> tuple[Predictor, dict[str, Array]]:
+    def open(self, folder: Path) -> tuple[Predictor, Arrays]:
         """The program in `folder`, and its weights."""
         weights, header = load_arrays(folder / WEIGHTS, "weights")
         # Paddle can crash on a damaged program, so it gets only one that is known to be whole.

@@ -8,7 +8,7 @@ import paddle
 from paddle import nn
 
 from pipeline.core.errors import UserError
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 
 def add_constant(layer: nn.Layer, name: str, values: Array) -> None:
@@ -36,7 +36,7 @@ def full_precision() -> Any:
     return paddle.amp.auto_cast(enable=False)
 
 
-def weights_of(model: nn.Layer) -> dict[str, Array]:
+def weights_of(model: nn.Layer) -> Arrays:
     return {name: tensor.numpy() for name, tensor in model.state_dict().items()}
 
 

@@ -35,13 +35,9 @@ def _tar_members(path: Path, wanted: Callable[[str], bool]) -> Iterator[Member]:
                         f"{path}: it holds over {MAX_MEMBERS:,} files; pack the features alone"
                     )
                 # A hard link is a second name for a member; a symbolic one could point anywhere.
-                stored = member.isfile() or member.islnk()
-                if (
-                    stored
-                    and is_features(name)
-                    and not is_hidden(name.name)
-                    and wanted(member.name)
-                ):
+                is_stored = member.isfile() or member.islnk()
+                holds_features = is_stored and is_features(name) and not is_hidden(name.name)
+                if holds_features and wanted(member.name):
                     file: Any = archive.extractfile(member)
                     yield member.name, partial(parse_features, file.read(), where)
             stream: Any = archive.fileobj

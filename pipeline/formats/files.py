@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import is_dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from pipeline.core.errors import UserError
 from pipeline.formats.versions import marked, unmarked
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 MAX_TEXT_BYTES = 2**30
 
@@ -124,6 +124,11 @@ def file_fingerprint(path: Path) -> str:
     return digest.hexdigest()[:20]
 
 
+def digests(paths: Iterable[Path]) -> list[str]:
+    """The fingerprints of those files that exist."""
+    return [file_fingerprint(path) for path in paths if path.is_file()]
+
+
 def store_json(path: Path, kind: str, content: Mapping[str, Any]) -> Path:
     return write_json(path, marked(kind, content))
 
@@ -139,7 +144,7 @@ def store_arrays(path: Path, kind: str, arrays: Mapping[str, Array], **header: A
     return path
 
 
-def load_arrays(path: Path, kind: str) -> tuple[dict[str, Array], dict[str, Any]]:
+def load_arrays(path: Path, kind: str) -> tuple[Arrays, dict[str, Any]]:
     """The arrays and the header that `store_arrays` wrote."""
     _require_file(path)
     try:

@@ -61,10 +61,8 @@ def marked(kind: str, content: Mapping[str, Any]) -> Content:
 
 def unmarked(kind: str, content: Any, path: Path) -> Content:
     """`content` without its version mark, as today's version of its format would have it."""
-    found, newest = (
-        content.get("format") if isinstance(content, dict) else None,
-        FORMAT_VERSIONS[kind],
-    )
+    found = content.get("format") if isinstance(content, dict) else None
+    newest = FORMAT_VERSIONS[kind]
     readable = [f"{kind}/{version}" for version in range(1, newest + 1)]
     if found not in readable:
         raise UserError(

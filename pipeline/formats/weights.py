@@ -7,7 +7,7 @@ import numpy as np
 from pipeline.core.errors import UserError, import_extra
 from pipeline.formats import files
 from pipeline.formats.pickles import parse_pickle
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 WEIGHTS = "weights.npz"  # of an export
 MAX_WEIGHT_BYTES = 4 * 2**30
@@ -19,7 +19,7 @@ def _from_bfloat16(bits: Array) -> Array:
     return (bits.astype(np.uint32) << 16).view(np.float32)
 
 
-def _read_safetensors(content: bytes, path: Path) -> dict[str, Array]:
+def _read_safetensors(content: bytes, path: Path) -> Arrays:
     safetensors = import_extra("safetensors", "video")
     try:
         tensors = safetensors.deserialize(content)
@@ -37,7 +37,7 @@ def _read_safetensors(content: bytes, path: Path) -> dict[str, Array]:
     return weights
 
 
-def read_weights(path: Path) -> dict[str, Array]:
+def read_weights(path: Path) -> Arrays:
     if path.suffix == ".npz":
         return files.load_arrays(path, "weights" if path.name == WEIGHTS else "checkpoint")[0]
     content = files.read_bytes(path, MAX_WEIGHT_BYTES)

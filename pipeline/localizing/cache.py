@@ -43,7 +43,6 @@ def load_listing(run: RunPaths, results: ResultPaths) -> dict[str, Path]:
 
 def write_predictions(results: ResultPaths, found: Mapping[str, Prediction]) -> list[Path]:
     return [
-        write_submission(results.proposals, {name: own.proposals for name, own in found.items()}),
-        write_submission(results.detections, {name: own.detections for name, own in found.items()}),
-        write_submission(results.ranked, {name: own.ranked for name, own in found.items()}),
+        write_submission(path, {name: getattr(own, path.stem) for name, own in found.items()})
+        for path in results.lists
     ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.formats import files
 from pipeline.formats.packed import Packed
-from pipeline.segments import Array, Segments
+from pipeline.segments import Array, Arrays, Segments
 
 FEWEST_CELLS = 2000  # kept for each video; a long one keeps a cell for every two steps
 _NAMED = "named_bounds", "named_scores", "names", "name_numbers"
@@ -23,16 +23,18 @@ class Candidates:
     class_scores: Array  # (steps, classes), in the family's own unit
     step_s: float
     window_s: float
-    extras: dict[str, Array] = field(default_factory=dict)  # whatever else its decoder needs
+    extras: Arrays = field(default_factory=dict)  # whatever else its decoder needs
     named: Segments | None = None  # where a model gives it, the chance of each (segment, class)
 
+    @classmethod
+    def of(cls, segments: Segments, *fields: Any, **named_fields: Any) -> "Candidates":
+        """Of a model that weighs a video as one window, and picks no peaks."""
+        count = len(segments)
+        return cls(segments, np.zeros(count, int), np.ones(count, bool), *fields, **named_fields)
+
     def __getitem__(self, rows: Array) -> "Candidates":
-        return replace(
-            self,
-            segments=self.segments[rows],
-            windows=self.windows[rows],
-            is_peak=self.is_peak[rows],
-        )
+        windows, is_peak = self.windows[rows], self.is_peak[rows]
+        return replace(self, segments=self.segments[rows], windows=windows, is_peak=is_peak)
 
     @property
     def best(self) -> Segments:
@@ -41,12 +43,8 @@ class Candidates:
 
     def save(self, path: Path) -> Path:
         arrays = {"bounds": self.segments.bounds, "scores": self.segments.scores.astype(np.float32)}
-        arrays |= {
-            "windows": self.windows.astype(np.int32),
-            "is_peak": self.is_peak,
-            "class_scores": self.class_scores,
-        }
-        arrays |= self.extras
+        arrays |= {"windows": self.windows.astype(np.int32), "is_peak": self.is_peak}
+        arrays |= {"class_scores": self.class_scores, **self.extras}
         if self.named is not None:
             names, numbers = np.unique(self.named.labels, return_inverse=True)
             parts = self.named.bounds, self.named.scores.astype(np.float32), names, numbers
@@ -64,6 +62,11 @@ class Candidates:
             bounds, scores, names, numbers = map(arrays.pop, _NAMED)
             fields["named"] = Segments.of(bounds, scores, names[numbers])
         return cls(segments, **fields, **header, extras=arrays)
+
+
+def as_stored(rows: Segments) -> Segments:
+    """With scores rounded as in a file, so that fresh and stored candidates decode alike."""
+    return rows.rescored(rows.scores.astype(np.float32).astype(float))
 
 
 def best_rows(scores: Array, steps: int) -> Array:
@@ -87,7 +90,7 @@ def average_named(members: Sequence[Segments]) -> Segments:
     joined = Segments.join(members)
     keys = np.column_stack([np.unique(joined.labels, return_inverse=True)[1], joined.bounds])
     firsts, scores = average_duplicates(keys, joined.scores, len(members))
-    return joined[firsts].rescored(scores.astype(np.float32).astype(float))
+    return as_stored(joined[firsts].rescored(scores))
 
 
 def fuse(members: Sequence[Candidates]) -> Candidates:
@@ -111,10 +114,7 @@ def fuse(members: Sequence[Candidates]) -> Candidates:
     joined = joined[np.argsort(~joined.is_peak, kind="stable")]
     keys = np.column_stack([joined.windows, joined.segments.bounds])
     firsts, scores = average_duplicates(keys, joined.segments.scores, len(members))
-    return replace(
-        joined[firsts],
-        segments=joined.segments[firsts].rescored(scores.astype(np.float32).astype(float)),
-    )
+    return replace(joined[firsts], segments=as_stored(joined.segments[firsts].rescored(scores)))
 
 
 Scan = Callable[[Packed, float], Candidates]  # from a video and its frame rate

@@ -97,12 +97,8 @@ class VideoDecoding:
         steps = np.round(found.bounds / self.candidates.step_s).astype(int)
         per_step = self.candidates.class_scores
         firsts = np.minimum(steps[:, 0], len(per_step) - 1)
-        means = np.array(
-            [
-                per_step[a : max(b, a + 1)].mean(axis=0)
-                for a, b in zip(firsts, steps[:, 1], strict=True)
-            ]
-        )
+        lasts = np.maximum(steps[:, 1], firsts + 1)
+        means = np.array([per_step[a:b].mean(axis=0) for a, b in zip(firsts, lasts, strict=True)])
         chances = np.exp(means - means.max(axis=1, keepdims=True))
         scores = found.scores / chances.sum(axis=1)
         return Segments.of(found.bounds, scores, np.array(classes)[means.argmax(axis=1)]).ranked()

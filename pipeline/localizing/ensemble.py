@@ -15,8 +15,9 @@ from pipeline.localizing.candidates import Candidates, average_duplicates, avera
 from pipeline.localizing.card import Card, Prediction
 from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, as_chances, score_mass, trimmed
 from pipeline.localizing.kinds import Kind
+from pipeline.localizing.measuring import Yardstick
 from pipeline.localizing.picking import pick_rows
-from pipeline.localizing.validated import Validated, Yardstick
+from pipeline.localizing.validated import Validated
 from pipeline.runs.paths import STAGES
 from pipeline.runs.steps import require_finished
 from pipeline.segments import Array, Segments

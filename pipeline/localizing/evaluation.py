@@ -24,7 +24,7 @@ from pipeline.formats.submission import Results, read_submission
 from pipeline.segments import Array, Segments
 from pipeline.segments.matching import lie_in, merged
 from pipeline.segments.overlap import length
-from pipeline.segments.precision import average_precisions
+from pipeline.segments.precision import Matches
 from pipeline.segments.recall import POINTS, Recall, measure_recall, tiou_thresholds
 from pipeline.segments.segmental import Segmental, score_video
 from pipeline.segments.timeline import to_frames, to_seconds
@@ -254,11 +254,11 @@ def evaluate(
     recall = measure_recall(truth, results, max_proposals, thresholds, tolerance)
     precisions, segmental = {}, None
     if classes and any((rows.labels != "").any() for rows in results.values()):
-        precisions = average_precisions(truth, results, thresholds, tolerance)
+        precisions = Matches(truth, results, thresholds, tolerance).precisions()
         segmental = _segmental(scored, results)
     elif tolerance is not None:
         bare = _without_classes(truth), _without_classes(results)
-        precisions = average_precisions(*bare, thresholds, tolerance)
+        precisions = Matches(*bare, thresholds, tolerance).precisions()
     rounded = tuple(thresholds.round(6).tolist())
     return Evaluation(
         recall=recall,

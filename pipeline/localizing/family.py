@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -14,7 +15,7 @@ from pipeline.localizing.card import Blueprint, Card
 from pipeline.localizing.measuring import Precision
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.paths import RunPaths
-from pipeline.segments import Array
+from pipeline.segments import Arrays
 
 if TYPE_CHECKING:  # a family imports Paddle only in the methods that need a network
     from pipeline.engine.exporting import Exportable, Forward, Inputs
@@ -35,6 +36,18 @@ class Instances(Section):
 OwnSettings = TypeVar("OwnSettings", bound=LocalizerSettings)
 OwnInstances = TypeVar("OwnInstances", bound=Instances)
 OwnBlueprint = TypeVar("OwnBlueprint", bound=Blueprint)
+
+
+@dataclass(frozen=True)
+class Material(Generic[OwnSettings, OwnInstances, OwnBlueprint]):
+    """All that one model trains with."""
+
+    settings: OwnSettings
+    blueprint: OwnBlueprint
+    instances: OwnInstances
+    training: Labels
+    validation: Labels
+    open_video: Callable[[str], Packed]
 
 
 class Family(ABC, Generic[OwnSettings, OwnInstances, OwnBlueprint]):
@@ -63,36 +76,24 @@ class Family(ABC, Generic[OwnSettings, OwnInstances, OwnBlueprint]):
         """`known` is every video whose labels the family may see."""
 
     @abstractmethod
-    def task(
-        self,
-        settings: OwnSettings,
-        blueprint: OwnBlueprint,
-        instances: OwnInstances,
-        training: Labels,
-        validation: Labels,
-        open_video: Callable[[str], Packed],
-    ) -> "LocalizerTask": ...
+    def task(self, given: Material[OwnSettings, OwnInstances, OwnBlueprint]) -> "LocalizerTask": ...
 
     @abstractmethod
     def exportable(self, blueprint: OwnBlueprint) -> "Exportable": ...
 
     @abstractmethod
-    def probes(
-        self, blueprint: OwnBlueprint, weights: dict[str, Array], video: Packed
-    ) -> Sequence["Inputs"]:
+    def probes(self, blueprint: OwnBlueprint, weights: Arrays, video: Packed) -> Sequence["Inputs"]:
         """Inputs of several sizes, on which an export must agree with its network."""
 
     @abstractmethod
-    def scanner(
-        self, blueprint: OwnBlueprint, program: "Forward", weights: dict[str, Array]
-    ) -> Scan:
+    def scanner(self, blueprint: OwnBlueprint, program: "Forward", weights: Arrays) -> Scan:
         """From a video's features to its candidates, through the exported program."""
 
     def precision(self, settings: OwnSettings, blueprint: OwnBlueprint, data: Path) -> Precision:
         """How its detections are scored."""
         return Precision(settings.map_thresholds)
 
-    def pictures(self, scan: Scan, video: Packed) -> dict[str, Array]:
+    def pictures(self, scan: Scan, video: Packed) -> Arrays:
         """What the report should draw of the network's view of one video."""
         return {}
 

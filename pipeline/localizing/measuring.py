@@ -13,7 +13,7 @@ from pipeline.localizing.evaluation import default_tolerance
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folds import Fold, held_out_labels
 from pipeline.segments import Array
-from pipeline.segments.precision import mean_average_precision
+from pipeline.segments.precision import Matches
 from pipeline.segments.recall import Recall, measure_recall
 
 
@@ -25,9 +25,32 @@ class Precision:
 
     def __call__(self, truth: Labels, detections: Results) -> Array:
         """(thresholds,) mAP."""
-        return mean_average_precision(
-            truth.truth, detections, self.thresholds, default_tolerance(truth)
+        tolerance_s = default_tolerance(truth)
+        return Matches(truth.truth, detections, self.thresholds, tolerance_s).by_threshold()
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Some held-out videos, and one way to score what was found in them."""
+
+    labels: Labels
+    budget: int
+    settings: LocalizerSettings  # for its thresholds
+
+    def recall(self, found: Mapping[str, Prediction]) -> Recall:
+        proposals = {name: found[name].proposals for name in self.labels.videos}
+        tolerance_s = default_tolerance(self.labels)
+        return measure_recall(
+            self.labels.truth, proposals, self.budget, self.settings.thresholds, tolerance_s
         )
+
+    def matches(self, found: Mapping[str, Prediction]) -> Matches | None:
+        """None unless both the labels and the rows have classes."""
+        ranked = {name: found[name].ranked for name in self.labels.videos}
+        if not (self.labels.classes and any((rows.labels != "").any() for rows in ranked.values())):
+            return None
+        tolerance_s = default_tolerance(self.labels)
+        return Matches(self.labels.truth, ranked, self.settings.map_thresholds, tolerance_s)
 
 
 def measure(
@@ -40,10 +63,7 @@ def measure(
     held_out, budget = held_out_labels(folds), settings.max_proposals
 
     def recall_of(labels: Labels) -> Recall:
-        proposals = {name: found[name].proposals for name in labels.videos}
-        return measure_recall(
-            labels.truth, proposals, budget, settings.thresholds, default_tolerance(held_out)
-        )
+        return Yardstick(labels, budget, settings).recall(found)
 
     recall = recall_of(held_out)
     by_fold = [recall_of(fold.validation).auc for fold in folds if fold.validation.action_count]

@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pipeline.localizing.candidates import FEWEST_CELLS, Candidates, best_rows, top_rows
+from pipeline.localizing.candidates import FEWEST_CELLS, Candidates, as_stored, best_rows, top_rows
 from pipeline.localizing.habits import Habits
 from pipeline.localizing.kinds import INSTANT_STEPS, Kind, tracks_of
 from pipeline.segments import Array, Segments
 from pipeline.segments.chain import chain_chances
+from pipeline.segments.matching import within
 from pipeline.segments.timeline import to_seconds
 
 ACTION_COST = 0.75  # log-odds; the terms repeat some of each other's evidence
@@ -51,10 +52,8 @@ def _long_segments(starts: Array, ends: Array, shortest: int, longest: float) ->
     """(n, 2) bounds beyond the map's reach, for each octave of length."""
     while shortest < min(longest, len(starts)):
         firsts, stops = _strongest(starts, shortest), _strongest(ends, shortest) + 1
-        low, high = (np.searchsorted(stops, firsts + k * shortest, side="right") for k in (1, 2))
-        sizes = high - low
-        picks = np.arange(sizes.sum()) + np.repeat(low - sizes.cumsum() + sizes, sizes)
-        yield np.column_stack([np.repeat(firsts, sizes), stops[picks]])
+        first, stop = within(stops, firsts + shortest + 1, firsts + 2 * shortest)
+        yield np.column_stack([firsts[first], stops[stop]])
         shortest *= 2
 
 
@@ -185,17 +184,11 @@ def weigh_segments(
 
     def in_seconds(rows: Segments) -> Segments:
         bounds = to_seconds(np.minimum(rows.bounds * step_frames, frames), fps)
-        return replace(rows, bounds=bounds, scores=rows.scores.astype(np.float32).astype(float))
+        return as_stored(replace(rows, bounds=bounds))
 
     cells, step_s = Segments.join(anonymous), float(to_seconds(step_frames, fps))
     cells = in_seconds(cells[best_rows(cells.scores, len(evidence.classes))])
     cells = cells[cells.scores > 0]
-    return Candidates(
-        cells,
-        windows=np.zeros(len(cells), int),
-        is_peak=np.ones(len(cells), bool),
-        class_scores=evidence.classes,
-        step_s=step_s,
-        window_s=step_s * ROOM_FOR_LONGER * float(habits.longest.max()),
-        named=in_seconds(Segments.join(named)),
-    )
+    longest_s = step_s * ROOM_FOR_LONGER * float(habits.longest.max())
+    named_s = in_seconds(Segments.join(named))
+    return Candidates.of(cells, evidence.classes, step_s, longest_s, named=named_s)

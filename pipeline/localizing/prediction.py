@@ -48,10 +48,8 @@ class Model:
     def _read(self, path: Path) -> Features:
         """A file's features, joined with its other stream if the model is that wide."""
         features = read_features(path, channels_first=self.card.channels_first)
-        if (
-            features.values.shape[1] < self.card.blueprint.width
-            and len(pair := stream_files(path)) > 1
-        ):
+        is_narrow = features.values.shape[1] < self.card.blueprint.width
+        if is_narrow and len(pair := stream_files(path)) > 1:
             return read_features(*pair, channels_first=self.card.channels_first)
         return features
 
@@ -66,10 +64,8 @@ class Model:
         else:
             name = "the array"
             features = as_features(source, name)
-            is_turned = (
-                self.card.channels_first and len(features.values) == self.card.blueprint.width
-            )
-            features = features.by_frame(is_turned, name)
+            fits_turned = len(features.values) == self.card.blueprint.width
+            features = features.by_frame(self.card.channels_first and fits_turned, name)
         rate = self.card.rate_of(features, name, fps)
         if isinstance(source, str | Path) and not features.fps:
             refuse_other_video(Path(source), Timeline(len(features.values), rate))

@@ -1,8 +1,8 @@
 """What the training tasks of all localizers share: normalisation, and starting from weights."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import paddle
@@ -10,9 +10,9 @@ from paddle import nn
 
 from pipeline.dataset.normalizer import Normalizer
 from pipeline.engine.tensors import set_weights, weights_of
-from pipeline.formats.packed import Packed
 from pipeline.formats.weights import read_weights
-from pipeline.segments import Array
+from pipeline.localizing.family import Material
+from pipeline.segments import Arrays
 from pipeline.training.loop import Task
 
 
@@ -28,12 +28,16 @@ class LocalizerTask(Task):
     normalizer: Normalizer
     class_weights: tuple[str, ...] = ()  # prefixes of the weights whose shapes follow the classes
 
-    def fit_normalizer(self, videos: Iterable[Packed], mode: str) -> None:
-        self.normalizer = Normalizer.fit(videos, mode)
+    def __init__(self, given: Material[Any, Any, Any]) -> None:
+        self.training, self.open_video = given.training.videos, given.open_video
+        paddle.seed(given.settings.seed)
+
+    def fit_normalizer(self, mode: str) -> None:
+        self.normalizer = Normalizer.fit(map(self.open_video, self.training), mode)
         self.model.centre.set_value(self.normalizer.centre)
         self.model.scale.set_value(self.normalizer.scale)
 
-    def read_weights(self, path: Path) -> dict[str, Array]:
+    def read_weights(self, path: Path) -> Arrays:
         return read_weights(path)
 
     def start_from(self, path: Path) -> str:

@@ -85,13 +85,11 @@ def choose_decoder(
         for sharing in dict.fromkeys([ranker.row_sharing, *(SHARINGS if len(rankers) > 1 else ())]):
             decoder = ranker.model_copy(update={"row_sharing": sharing})
             trials.append(try_decoder(settings, decoder, truth, lists, candidates.step_s))
-    first = trials[0][1]
-    clear = [
-        trial
-        for trial in trials[1:]
-        if trial[1].auc > first.auc and trial[1].interval(first)[0] > 0
-    ]
-    chosen = max([trials[0], *clear], key=lambda trial: trial[1].auc)[0]
+    (chosen, first), *rivals = trials
+    for decoder, recall in sorted(rivals, key=lambda trial: -trial[1].auc):
+        if recall.auc > first.auc and recall.interval(first)[0] > 0:
+            chosen = decoder
+            break
     if named:  # chances need no cut
         return chosen
 

@@ -29,31 +29,17 @@ def affinity_charts(run: Outcome, class_colours: dict[str, str]) -> list[Chart]:
         activations, changes, shown, embedded = (
             arrays[f"{position}/{key}"] for key in ("activations", "changes", "shown", "embedded")
         )
-        times_s = to_seconds(
-            (np.arange(len(changes)) + 0.5) * blueprint.step_frames(video.timeline.frames),
-            video.timeline.fps,
-        )
+        step = blueprint.step_frames(video.timeline.frames)
+        times_s = to_seconds((np.arange(len(changes)) + 0.5) * step, video.timeline.fps)
         # The first change is measured from zero, and would dwarf the others.
         lines = {CHANGE: (times_s[1:], changes[1:] / changes[1:].max(initial=1e-9))}
-        lines |= {
-            c: (times_s, activations[:, i])
-            for i, c in enumerate(blueprint.classes)
-            if c in video.classes
-        }
-        spans = list(
-            zip(video.actions.starts, video.actions.ends, video.actions.labels, strict=True)
-        )
+        for label, activation in zip(blueprint.classes, activations.T, strict=True):
+            if label in video.classes:
+                lines[label] = times_s, activation
+        spans = list(zip(*video.actions.bounds.T, video.actions.labels, strict=True))
         if len(times_s) > 1:
-            charts.append(
-                chart(
-                    f"Activation over the true actions: {name}",
-                    "",
-                    "seconds",
-                    lines,
-                    colours,
-                    spans=spans,
-                )
-            )
+            title = f"Activation over the true actions: {name}"
+            charts.append(chart(title, "", "seconds", lines, colours, spans=spans))
         snippets.append(embedded)
         outside = UNTIMED if video.tags and not spans else BETWEEN
         names += [
@@ -67,14 +53,6 @@ def affinity_charts(run: Outcome, class_colours: dict[str, str]) -> list[Chart]:
         places = tsne.fit_transform(np.concatenate(snippets))
         greys_first = sorted(set(names), key=lambda name: (name in class_colours, name))
         groups = {name: tuple(places[np.array(names) == name].T) for name in greys_first}
-        charts.append(
-            chart(
-                "t-SNE of these videos' snippets, by true class",
-                TSNE_NOTE,
-                "",
-                groups,
-                colours,
-                dots=True,
-            )
-        )
+        title = "t-SNE of these videos' snippets, by true class"
+        charts.append(chart(title, TSNE_NOTE, "", groups, colours, dots=True))
     return charts

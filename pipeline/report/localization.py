@@ -1,6 +1,6 @@
 """What the report shows of localizers: recall, mistakes and timelines."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
@@ -46,61 +46,42 @@ def _recall_charts(runs: Sequence[Outcome], colours: dict[str, str]) -> list[Cha
     ]
 
 
-def _breakdown(runs: Sequence[Outcome], groups: dict[str, Callable[[Outcome], Array]]) -> Breakdown:
+def _breakdowns(runs: Sequence[Outcome]) -> dict[str, Breakdown]:
     def cell(run: Outcome, members: Array) -> tuple[int, float | None]:
         return int(members.sum()), 100 * run.recalled[members].mean() if members.any() else None
 
-    return [(name, [cell(run, select(run)) for run in runs]) for name, select in groups.items()]
-
-
-def _breakdowns(runs: Sequence[Outcome]) -> dict[str, Breakdown]:
-    def lasting(low: float, high: float) -> Callable[[Outcome], Array]:
-        return lambda run: (
-            (run.actions.lengths.round(2) >= low) & (run.actions.lengths.round(2) < high)
-        )
-
-    def named(label: str) -> Callable[[Outcome], Array]:
-        return lambda run: run.actions.labels == label
-
+    by_duration: Breakdown = []
     fifths = np.quantile(runs[0].actions.lengths, [0.2, 0.4, 0.6, 0.8]).round(2)
-    edges = np.unique([0, *fifths, np.inf])
-    durations = {
-        f"{low:g} to {high:g} s" if high < np.inf else f"{low:g} s or more": lasting(low, high)
-        for low, high in pairwise(edges)
-    }
-    classes = {
-        label: named(label) for label in sorted({c for run in runs for c in run.labels.classes})
-    }
-    return {"duration": _breakdown(runs, durations), "class": _breakdown(runs, classes)}
+    lengths = {run: run.actions.lengths.round(2) for run in runs}
+    for low, high in pairwise(np.unique([0, *fifths, np.inf])):
+        name = f"{low:g} to {high:g} s" if high < np.inf else f"{low:g} s or more"
+        cells = [cell(run, (own >= low) & (own < high)) for run, own in lengths.items()]
+        by_duration.append((name, cells))
+    classes = sorted({label for run in runs for label in run.labels.classes})
+    by_class = [(c, [cell(run, run.actions.labels == c) for run in runs]) for c in classes]
+    return {"duration": by_duration, "class": by_class}
 
 
 def _warnings(runs: Sequence[Outcome]) -> Iterator[str]:
-    """What keeps the runs' figures from being compared, each at the first pair that shows it."""
+    """What keeps the runs' figures from being compared, each with one pair that shows it."""
     found: dict[str, str] = {}
     for a, b in combinations(runs, 2):
-        ours, theirs = a.recordings.keys(), b.recordings.keys()
-        both = f"{a.name} and {b.name}"
+        ours, theirs, both = a.recordings.keys(), b.recordings.keys(), f"{a.name} and {b.name}"
         if apart := ours ^ theirs:
-            found.setdefault(
-                "videos",
+            found["videos"] = (
                 f"{both} were validated on different videos: they share {len(ours & theirs)}, and "
-                f"{len(apart)} are in only one, such as {min(apart)}.",
+                f"{len(apart)} are in only one, such as {min(apart)}."
             )
-        if differing := [
-            n for n in ours & theirs if a.recordings[n].labelling != b.recordings[n].labelling
-        ]:
-            found.setdefault(
-                "labels",
+        pairs = ((a.recordings[name].video, b.recordings[name].video) for name in ours & theirs)
+        if differing := [one.name for one, other in pairs if one.labelling != other.labelling]:
+            found["labels"] = (
                 f"{both} have different labels for {min(differing)}, or were validated on "
-                "different parts of it.",
+                "different parts of it."
             )
         if a.budget != b.budget:
-            found.setdefault("budget", f"{both} are allowed different numbers of proposals.")
-        if not (
-            np.array_equal(a.thresholds, b.thresholds)
-            and np.array_equal(a.recall_thresholds, b.recall_thresholds)
-        ):
-            found.setdefault("tIoU", f"{both} are scored at different tIoU thresholds.")
+            found["budget"] = f"{both} are allowed different numbers of proposals."
+        if [*a.thresholds, *a.recall_thresholds] != [*b.thresholds, *b.recall_thresholds]:
+            found["tIoU"] = f"{both} are scored at different tIoU thresholds."
     return (f"{cause} {NOT_COMPARABLE}" for cause in found.values())
 
 

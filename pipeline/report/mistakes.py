@@ -100,17 +100,8 @@ class Mistakes:
         classes = sorted({label for both in counts for label in both if label is not None})
         sides = [*classes, None]
         confusion = [[counts[true, found] for found in sides] for true in sides]
-        surest_first = sorted(
-            pairs, key=lambda pair: -pair.detection.score if pair.detection else 0
-        )
-        return cls(
-            sorted((pair for pair in pairs if not pair.detection), key=lambda pair: pair.overlap),
-            [pair for pair in surest_first if not pair.action],
-            [
-                p
-                for p in surest_first
-                if p.action and p.detection and p.action.label != p.detection.label
-            ],
-            classes,
-            confusion,
-        )
+        by_score = sorted(pairs, key=lambda pair: -pair.detection.score if pair.detection else 0)
+        misses = sorted((pair for pair in pairs if not pair.detection), key=lambda p: p.overlap)
+        false_alarms = [pair for pair in by_score if not pair.action]
+        wrong = [p for p in by_score if p.action and p.detection and len(set(p.labels)) > 1]
+        return cls(misses, false_alarms, wrong, classes, confusion)

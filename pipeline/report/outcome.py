@@ -2,20 +2,28 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from more_itertools import flatten
 
+from pipeline.dataset.parts import by_recording, on_recording_clock, rejoined
 from pipeline.families import DEFAULT, family_of
 from pipeline.formats import files, folders
-from pipeline.formats.labels import video_name
+from pipeline.formats.labels import Video, video_name
 from pipeline.localizing.evaluation import default_tolerance
 from pipeline.localizing.validated import Validated
 from pipeline.report.mistakes import Mistakes, pair_up
-from pipeline.report.recordings import Recording, recordings_of
 from pipeline.runs.folder import origin_of
 from pipeline.segments import Array, Segments
-from pipeline.segments.precision import average_precisions
-from pipeline.segments.recall import NEVER, Recall, measure_recall
+from pipeline.segments.recall import NEVER, Recall
+
+
+class Recording(NamedTuple):
+    """The parts that stage 1 cut from a video, back on its own clock."""
+
+    video: Video  # the time that did not validate is `ignored`
+    detections: Segments
 
 
 class Outcome(Validated):
@@ -25,20 +33,14 @@ class Outcome(Validated):
         self.thresholds, self.budget = self.settings.map_thresholds, self.settings.max_proposals
         self.recall_thresholds = self.settings.thresholds
         self.tolerance_s = default_tolerance(self.labels)
-        self.proposals = {name: own.proposals for name, own in self.found.items()}
-        self.detections = {name: own.detections for name, own in self.found.items()}
-        self.ranked = {name: own.ranked for name, own in self.found.items()}
         metrics = self.paths.validation.metrics
         self.metrics = files.read_json(metrics) if self.labels.action_count else {}
 
     @cached_property
     def footage(self) -> dict[str, Path]:
         data = Path(origin_of(self.paths).get("data", self.folder))
-        return {
-            video_name(p.name): p
-            for p in (folders.walk(data) if data.is_dir() else ())
-            if folders.is_video(p)
-        }
+        paths = folders.walk(data) if data.is_dir() else ()
+        return {video_name(path.name): path for path in paths if folders.is_video(path)}
 
     @property
     def classes(self) -> set[str]:
@@ -48,9 +50,7 @@ class Outcome(Validated):
 
     @cached_property
     def recall(self) -> Recall:
-        return measure_recall(
-            self.labels.truth, self.proposals, self.budget, self.recall_thresholds, self.tolerance_s
-        )
+        return self.yardstick.recall(self.found)
 
     @cached_property
     def actions(self) -> Segments:
@@ -63,14 +63,8 @@ class Outcome(Validated):
 
     @cached_property
     def precisions(self) -> dict[str, float]:
-        if "map" not in self.metrics:
-            return {}
-        return {
-            name: own.mean()
-            for name, own in average_precisions(
-                self.labels.truth, self.ranked, self.thresholds, self.tolerance_s
-            ).items()
-        }
+        matches = self.yardstick.matches(self.found) if "map" in self.metrics else None
+        return {name: own.mean() for name, own in matches.precisions().items()} if matches else {}
 
     @property
     def has_own_convention(self) -> bool:
@@ -80,14 +74,13 @@ class Outcome(Validated):
 
     @cached_property
     def recordings(self) -> dict[str, Recording]:
-        return recordings_of(self.labels, self.detections)
+        detections = {name: own.detections for name, own in self.found.items()}
+        return {
+            name: Recording(rejoined(parts), on_recording_clock(parts, detections))
+            for name, parts in by_recording(self.labels).items()
+        }
 
     @cached_property
     def mistakes(self) -> Mistakes:
-        return Mistakes.among(
-            [
-                pair
-                for own in self.recordings.values()
-                for pair in pair_up(own.video, own.detections, self.tolerance_s)
-            ]
-        )
+        paired = (pair_up(*own, self.tolerance_s) for own in self.recordings.values())
+        return Mistakes.among(list(flatten(paired)))

@@ -43,7 +43,7 @@ class Viewer:
     def _add(self, name: str, runs: list[Outcome], page: Path, show_runs: bool) -> None:
         by_labels: dict[object, list[Outcome]] = {}
         for run in runs:
-            by_labels.setdefault(run.recordings[name].labelling, []).append(run)
+            by_labels.setdefault(run.recordings[name].video.labelling, []).append(run)
         tracks: list[dict[str, Any]] = []
         for alike in by_labels.values():
             whose = f" of {', '.join(run.name for run in alike)}" if len(by_labels) > 1 else ""

@@ -19,12 +19,9 @@ def clean(folder: Path) -> int:
         unused = [path for path in run.shelf.rglob("*") if path.is_file()]
         for listing in (Index.path(run.features), run.clips):
             if listing.is_file():
-                used = {
-                    own["key"] for own in files.load_json(listing, "features")["videos"].values()
-                }
-                unused += [
-                    p for p in run.features.glob("*.np?") if p.name.split(".")[0] not in used
-                ]
+                videos = files.load_json(listing, "features")["videos"]
+                used, cached = {own["key"] for own in videos.values()}, run.features.glob("*.np?")
+                unused += [path for path in cached if path.name.split(".")[0] not in used]
         size = sum(path.stat().st_size for path in unused)
         for path in unused:
             path.unlink()

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 import filelock
 
@@ -22,6 +22,15 @@ from pipeline.runs.weights import pin_own_weights
 
 class StaleError(UserError):
     """An earlier step must be run first. That is no fault of the settings."""
+
+
+class Request(NamedTuple):
+    """What a command asks for. Without `data` or `config`, a run keeps those that it last used."""
+
+    folder: str | Path
+    data: str | Path | None = None
+    config: str | Path | None = None
+    changes: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,15 +120,9 @@ def _forget(paths: RunPaths) -> None:
         paths.settings.unlink()
 
 
-def peek_run(
-    kind: type[Kind],
-    folder: str | Path,
-    data: str | Path | None,
-    config: str | Path | None,
-    changes: Mapping[str, Any] | None,
-    family: str,
-) -> Run[Kind]:
+def peek_run(kind: type[Kind], request: Request, family: str) -> Run[Kind]:
     """The run that `open_run` would give, without writing anything."""
+    folder, data, config, changes = request
     paths = RunPaths(Path(folder))
     origin = origin_of(paths)
     if origin.get("family", family) != family:
@@ -136,16 +139,8 @@ def peek_run(
 
 
 @contextlib.contextmanager
-def open_run(
-    kind: type[Kind],
-    folder: str | Path,
-    data: str | Path | None = None,
-    config: str | Path | None = None,
-    changes: Mapping[str, Any] | None = None,
-    family: str = "",
-) -> Iterator[Run[Kind]]:
-    """Lock a run folder. Without `config` or `data`, it goes on with those that it last used."""
-    run = peek_run(kind, folder, data, config, changes, family)
+def open_run(kind: type[Kind], request: Request, family: str = "") -> Iterator[Run[Kind]]:
+    run = peek_run(kind, request, family)
     paths, settings, origin = run.paths, run.settings, origin_of(run.paths)
     if not runtime.is_leader():
         yield run
@@ -162,6 +157,7 @@ def open_run(
         try:
             yield run
         except Exception as error:
-            if changed or ((data or config or changes) and not isinstance(error, StaleError)):
+            asks_anew = request.data or request.config or request.changes
+            if changed or (asks_anew and not isinstance(error, StaleError)):
                 _forget(paths)
             raise

@@ -33,7 +33,7 @@ class Fold:
 
     @cached_property
     def labelled(self) -> Labels:
-        return self.train.having([*self.validation.videos.values(), *self.train.videos.values()])
+        return self.train.having((self.validation.videos | self.train.videos).values())
 
 
 def folds_of(run: RunPaths, count: int) -> list[Fold]:

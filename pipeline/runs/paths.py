@@ -21,6 +21,7 @@ class ResultPaths:
         self.proposals = folder / "proposals.json"
         self.detections = folder / "detections.json"
         self.ranked = folder / "ranked.json"
+        self.lists = self.proposals, self.detections, self.ranked  # named as in a `Prediction`
         self.classes = folder / "classes.json"
         self.metrics = folder / "metrics.json"
         self.pictures = folder / "pictures.npz"

@@ -25,11 +25,8 @@ def _pin_of(paths: RunPaths, weights: Path) -> Path | None:
     if not weights.resolve().is_relative_to(paths.root.resolve()):
         return None
     place = files.fingerprint(weights.resolve().relative_to(paths.root.resolve()))
-    return (
-        paths.initial
-        / place
-        / (weights.name if weights.suffix and not weights.is_dir() else WEIGHTS)
-    )
+    name = weights.name if weights.suffix and not weights.is_dir() else WEIGHTS
+    return paths.initial / place / name
 
 
 def pin_own_weights(paths: RunPaths, settings: Common, before: Common | None) -> None:

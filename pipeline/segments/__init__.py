@@ -1,5 +1,5 @@
 """Time intervals, their decoders and their metrics. NumPy only."""
 
-from pipeline.segments.core import Array, Segments
+from pipeline.segments.core import Array, Arrays, Segments
 
-__all__ = ["Array", "Segments"]
+__all__ = ["Array", "Arrays", "Segments"]

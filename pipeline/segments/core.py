@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
+Arrays = dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)

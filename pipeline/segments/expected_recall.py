@@ -3,6 +3,7 @@
 import numpy as np
 
 from pipeline.segments.core import Array, Segments
+from pipeline.segments.matching import unrolled
 from pipeline.segments.overlap import iou
 
 _TIE = 1e-6
@@ -33,11 +34,10 @@ class Hypotheses:
     def _pairs(self, rows: slice, firsts: Array, lasts: Array, lowest: float) -> list[Array]:
         """How many close neighbours each of some rows has, which they are, and their tIoUs."""
         bounds, sizes = self.segments.bounds, lasts - firsts
-        offsets = np.cumsum(sizes) - sizes
-        others = np.arange(sizes.sum()) - np.repeat(offsets - firsts, sizes)
+        others = unrolled(firsts, sizes)
         overlaps = iou(np.repeat(bounds[rows], sizes, axis=0), bounds.take(others, axis=0))
         close = np.flatnonzero(overlaps >= lowest)
-        counts = np.diff(np.searchsorted(close, offsets), append=len(close))
+        counts = np.diff(np.searchsorted(close, sizes.cumsum()), prepend=0)
         return [counts, others[close], overlaps[close]]
 
     def _pooled(self, values: Array, combine: np.ufunc = np.add) -> Array:
@@ -62,9 +62,7 @@ class Hypotheses:
 
     def alone(self, weights: Array) -> Segments:
         """Every hypothesis, scored by the recall that it would earn as the only proposal."""
-        if not self._count:
-            return self.segments
-        return self.segments.rescored(self._gains(weights, np.zeros(self._count), 0, self._count))
+        return self.segments.rescored(self._expected(weights, self._met))
 
     def _expected(self, weights: Array, values: Array) -> Array:
         """For each hypothesis, the weighted sum of a value over its pairs."""

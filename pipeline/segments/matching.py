@@ -18,14 +18,17 @@ class Pairs(NamedTuple):
     closeness: Array  # (pairs,) tIoU, or over 1 for an instant within the tolerance
 
 
-def _within(values: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
+def unrolled(firsts: Array, counts: Array) -> Array:
+    """The `counts[i]` numbers from each `firsts[i]` on, one range after another."""
+    return np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
+
+
+def within(values: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
     """Every (range, value) pair of positions where the range holds the value."""
     order = np.argsort(values, kind="stable")
     firsts = np.searchsorted(values[order], lows, "left")
     counts = np.searchsorted(values[order], highs, "right") - firsts
-    ranges = np.repeat(np.arange(len(lows)), counts)
-    steps = np.arange(len(ranges)) - np.repeat(counts.cumsum() - counts, counts)
-    return ranges, order[firsts[ranges] + steps]
+    return np.repeat(np.arange(len(lows)), counts), order[unrolled(firsts, counts)]
 
 
 def _candidates(actions: Array, rows: Array, least: float) -> Iterator[tuple[Array, Array]]:
@@ -37,7 +40,7 @@ def _candidates(actions: Array, rows: Array, least: float) -> Iterator[tuple[Arr
         alike = np.flatnonzero(
             (row_lengths * least < 2 * longest) & (row_lengths > least * longest / 4)
         )
-        row, action = _within(actions[own, 0], rows[alike, 0] - longest, rows[alike, 1])
+        row, action = within(actions[own, 0], rows[alike, 0] - longest, rows[alike, 1])
         yield alike[row], own[action]
 
 
@@ -60,10 +63,9 @@ def close_pairs(
     if tolerance_s is not None:
         instants, middles = np.flatnonzero(length(actions) == 0), rows.mean(axis=1)
         times, reach = actions[instants, 0], tolerance_s + _ROUNDING_S
-        row, instant = _within(times, middles - reach, middles + reach)
-        found.append(
-            [row, instants[instant], 2 - np.abs(middles[row] - times[instant]) / (2 * reach)]
-        )
+        row, instant = within(times, middles - reach, middles + reach)
+        closeness = 2 - np.abs(middles[row] - times[instant]) / (2 * reach)
+        found.append([row, instants[instant], closeness])
     if len(found) == 1:
         return Pairs(*found[0])
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))

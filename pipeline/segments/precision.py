@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from pipeline.segments import Arrays
 from pipeline.segments.core import Array, Segments
 from pipeline.segments.matching import close_pairs
 
@@ -49,13 +50,10 @@ class Matches:
         self._videos, self._classes = len(truth), {}
         for label in np.unique(actions.labels).tolist():
             own = order[rows.labels[order] == label]
-            self._classes[label] = (
-                correct[own],
-                row_videos[own],
-                action_videos[actions.labels == label],
-            )
+            true_videos = action_videos[actions.labels == label]
+            self._classes[label] = correct[own], row_videos[own], true_videos
 
-    def precisions(self, repeats: Array | None = None) -> dict[str, Array]:
+    def precisions(self, repeats: Array | None = None) -> Arrays:
         """Interpolated AP at each threshold, in percent, counting each video `repeats` times."""
         repeats = np.ones(self._videos, int) if repeats is None else repeats
         precisions = {}
@@ -67,6 +65,10 @@ class Matches:
                 envelope = np.maximum.accumulate(precision[::-1], axis=0)[::-1]
                 precisions[label] = 100 * (envelope * hits).sum(axis=0) / count
         return precisions
+
+    def by_threshold(self) -> Array:
+        """(thresholds,) the mAP over classes."""
+        return np.mean(list(self.precisions().values()), axis=0)
 
     def mean(self, repeats: Array | None = None) -> float:
         """The mAP, over classes and thresholds."""
@@ -80,24 +82,3 @@ class Matches:
             [self.mean(own) - baseline.mean(own) for own in draws], [2.5, 97.5]
         )
         return float(low), float(high)
-
-
-def average_precisions(
-    truth: Mapping[str, Segments],
-    detections: Mapping[str, Segments],
-    thresholds: Array,
-    tolerance_s: float | None = None,
-) -> dict[str, Array]:
-    """Interpolated AP of each true class at each threshold, in percent, over `truth`'s videos."""
-    return Matches(truth, detections, thresholds, tolerance_s).precisions()
-
-
-def mean_average_precision(
-    truth: Mapping[str, Segments],
-    detections: Mapping[str, Segments],
-    thresholds: Array,
-    tolerance_s: float | None = None,
-) -> Array:
-    """(thresholds,) mAP over the true classes, in percent."""
-    precisions = average_precisions(truth, detections, thresholds, tolerance_s)
-    return np.mean(list(precisions.values()), axis=0)

@@ -1,14 +1,12 @@
 """The seven stages, for any localizer. Each says what it `reads`, and they exchange only files."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from pipeline.core import runtime
 from pipeline.core.errors import require_extra
 from pipeline.localizing.family import AnyFamily
-from pipeline.runs.folder import open_run
+from pipeline.runs.folder import Request, open_run
 from pipeline.runs.paths import STAGES
 from pipeline.runs.steps import Step, advance
 from pipeline.stages import (
@@ -34,15 +32,8 @@ _MODULES = (
 )
 
 
-def run_stages(
-    family: AnyFamily,
-    names: Collection[str],
-    data: str | Path | None,
-    folder: str | Path,
-    config: str | Path | None = None,
-    changes: Mapping[str, Any] | None = None,
-) -> None:
-    with open_run(family.settings, folder, data, config, changes, family.recipes) as run:
+def run_stages(family: AnyFamily, names: Collection[str], request: Request) -> None:
+    with open_run(family.settings, request, family.recipes) as run:
         job = Job(family, run)
         if job.settings.onnx:  # now, and not after the features are packed
             require_extra("paddle2onnx", "onnx")

@@ -1,10 +1,9 @@
 """A run's first step, which is also `tal check`: describe the data, and list all its problems."""
 
 from pipeline.core.console import say
-from pipeline.core.errors import UserError
+from pipeline.core.errors import noting
 from pipeline.dataset.description import describe_features, describe_labels
 from pipeline.dataset.survey import refuse
-from pipeline.formats.labels.core import noting
 from pipeline.stages import dividing
 from pipeline.stages.job import Job
 
@@ -22,10 +21,8 @@ def check(job: Job, needs_features: bool = True) -> None:
     if found.index is not None:
         lines.append(describe_features(found.index))
     if not problems:
-        try:
+        with noting(problems):
             lines += _trial(job)
-        except UserError as error:
-            problems.append(str(error))
     say("check: " + "\n  ".join([*describe_labels(labels), *lines]))
     refuse(problems, job.run.data)
 
@@ -33,8 +30,8 @@ def check(job: Job, needs_features: bool = True) -> None:
 def _trial(job: Job) -> list[str]:
     """Divide the labels and size the model as stages 1 and 2 will, since either may refuse."""
     train, validation = dividing.divisions(job)[0]
-    known = train.having([*validation.videos.values(), *train.videos.values()])
     if not (job.is_dry and job.family.reads_times):  # a run's stage 2 says this itself
         return []
+    known = train.plus(validation.videos.values())
     training = train if len(job.folds) == 1 else known
     return [job.family.make_instances(job.settings, training, known).summary(known)]

@@ -1,6 +1,6 @@
 """Which videos, or parts of a recording, train and validate in each fold."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import filterfalse
 
@@ -19,6 +19,8 @@ from pipeline.dataset.survey import refuse
 from pipeline.formats.labels import Labels, Video, cleaned
 from pipeline.runs.folds import Fold
 from pipeline.stages.job import Job
+
+Division = tuple[Labels, Labels]  # a fold's training and validation videos
 
 
 def untimed_rows(labels: Labels) -> list[str]:
@@ -70,6 +72,10 @@ def _only(labels: Labels, names: Collection[str]) -> Labels:
     return labels.having(video for name, video in labels.videos.items() if name in names)
 
 
+def _apart_from(labels: Labels, names: Collection[str], contents: dict[str, str]) -> Labels:
+    return _only(labels, set(splits.without_copies(labels.videos, names, contents)))
+
+
 def _validation_sets(job: Job, usable: Labels, contents: dict[str, str]) -> list[list[str]]:
     """Each fold's videos to hold out, where the labels do not say."""
     settings, videos = job.settings, usable.videos
@@ -90,48 +96,35 @@ def _validation_sets(job: Job, usable: Labels, contents: dict[str, str]) -> list
     return [splits.first_share(own, settings.validation_share, can_be_scored)]
 
 
-def _divided_by_video(
-    job: Job, labels: Labels, contents: dict[str, str]
-) -> list[tuple[Labels, Labels]]:
-    """Each fold's training and validation videos."""
+def _divided_by_video(job: Job, labels: Labels, contents: dict[str, str]) -> Iterator[Division]:
     tests, given = _in_subset(labels, "test"), _in_subset(labels, "validation")
-    usable = splits.without_copies(labels.videos, tests, contents)
+    usable = _apart_from(labels, tests, contents)
     if not job.family.reads_times:  # it chooses nothing on them, so test videos can be scored
         given = given or tests
     held_out = [given]
-    if job.settings.folds > 1 or not given or set(usable) <= set(given):
-        held_out = _validation_sets(job, _only(labels, set(usable)), contents)
-    return [
-        (
-            _only(labels, set(splits.without_copies(usable, names, contents))),
-            _only(labels, {name for name in names if not labels.videos[name].model_made}),
-        )
-        for names in held_out
-    ]
+    if job.settings.folds > 1 or not given or set(usable.videos) <= set(given):
+        held_out = _validation_sets(job, usable, contents)
+    for names in held_out:
+        own = in_parts(_only(labels, {n for n in names if not labels.videos[n].model_made}))
+        validation = own.having(filterfalse(is_bare, own.videos.values()))
+        yield in_parts(_apart_from(usable, names, contents)), validation
 
 
-def _divided_in_time(
-    job: Job, labels: Labels, contents: dict[str, str]
-) -> list[tuple[Labels, Labels]]:
+def _divided_in_time(job: Job, labels: Labels, contents: dict[str, str]) -> Iterator[Division]:
     """Each fold's parts of the recording if only one has actions, and otherwise nothing."""
-    settings, tests = job.settings, _in_subset(labels, "test")
-    usable = _only(labels, set(splits.without_copies(labels.videos, tests, contents)))
+    settings, usable = job.settings, _apart_from(labels, _in_subset(labels, "test"), contents)
     busy = [video for video in usable.videos.values() if len(provable_actions(video))]
-    if (
-        not job.family.reads_times
-        or not (settings.validation_share or settings.folds > 1)
-        or len({contents.get(video.name, video.name) for video in busy}) != 1
-        or any(video.model_made for video in busy)
-    ):
-        return []
+    validates = job.family.reads_times and (settings.validation_share or settings.folds > 1)
+    is_one_recording = len({contents.get(video.name, video.name) for video in busy}) == 1
+    if not (validates and is_one_recording) or any(video.model_made for video in busy):
+        return
     recording = max(busy, key=lambda video: len(video.actions))  # of its copies
     parts, held_out = split_in_time(recording, settings.folds, settings.validation_share)
-    quiet = _only(usable, splits.without_copies(usable.videos, [recording.name], contents))
+    quiet = _apart_from(usable, [recording.name], contents)
     quiet = quiet.having(video for video in quiet.videos.values() if video.subset != "validation")
-    whole = labels.having([*parts, *in_parts(quiet).videos.values()])
-    return [
-        (_only(whole, whole.videos.keys() - set(names)), _only(whole, names)) for names in held_out
-    ]
+    whole = labels.having(parts).plus(in_parts(quiet).videos.values())
+    for names in held_out:
+        yield _only(whole, whole.videos.keys() - set(names)), _only(whole, names)
 
 
 def _require_actions(job: Job, fold: Fold, train: Labels, validation: Labels) -> None:
@@ -146,8 +139,8 @@ def _require_actions(job: Job, fold: Fold, train: Labels, validation: Labels) ->
             )
 
 
-def divisions(job: Job) -> list[tuple[Labels, Labels]]:
-    """Each fold's training and validation videos, cut where time is ignored."""
+def divisions(job: Job) -> list[Division]:
+    """For each fold, with videos cut where time is ignored."""
     labels, contents = job.labels, {}
     if not job.findings.has_labels_alone:
         labels, contents = job.survey.labels, job.survey.contents
@@ -156,18 +149,10 @@ def divisions(job: Job) -> list[tuple[Labels, Labels]]:
     labels = prepared(job, labels)
     if job.family.reads_times and len(job.folds) == 1 and _has_too_little_background(labels):
         held_out = _in_subset(labels, "test") + _in_subset(labels, "validation")
-        train = in_parts(
-            _only(labels, set(splits.without_copies(labels.videos, held_out, contents)))
-        )
-        if train.action_count:
+        if (train := in_parts(_apart_from(labels, held_out, contents))).action_count:
             return [(train, labels.having([]))]
-    pairs = _divided_in_time(job, labels, contents) or [
-        (
-            in_parts(train),
-            validation.having(filterfalse(is_bare, in_parts(validation).videos.values())),
-        )
-        for train, validation in _divided_by_video(job, labels, contents)
-    ]
+    in_time = list(_divided_in_time(job, labels, contents))
+    pairs = in_time or list(_divided_by_video(job, labels, contents))
     for fold, (train, validation) in zip(job.folds, pairs, strict=True):
         if job.family.reads_times:
             _require_actions(job, fold, train, validation)

@@ -21,7 +21,7 @@ from pipeline.localizing.prediction import open_member
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folder import Run
 from pipeline.runs.folds import REFIT, TOP_UP, Fold, folds_of
-from pipeline.segments import Array
+from pipeline.segments import Arrays
 
 
 class Job:
@@ -86,34 +86,28 @@ class Job:
         return self.family.blueprint(self.settings, self.instances, self.index, self.known)
 
     def card(self, members: dict[str, str], decoder: Any) -> Card:
+        of_features = self.index.model_dump(include={"fps", "extractor", "channels_first"})
+        of_settings = self.settings.pick(["extract", "max_proposals", "max_tiou"])
         return self.family.card(
-            model=self.family.name,
-            fps=self.index.fps,
-            extractor=self.index.extractor,
-            channels_first=self.index.channels_first,
-            extract=self.settings.extract,
-            blueprint=self.blueprint,
-            members=members,
-            max_proposals=self.settings.max_proposals,
-            max_tiou=self.settings.max_tiou,
-            decoder=decoder,
+            blueprint=self.blueprint, members=members, decoder=decoder, **of_features, **of_settings
         )
 
-    def trial_scan(self, weights: dict[str, Array], onnx: bool = False) -> Scan:
-        """Candidates from weights that are exported only for the moment."""
+    def export(self, weights: Arrays, folder: Path, onnx: bool = False) -> None:
         video = self.index.open(next(iter(self.known.videos)))
         probes = self.family.probes(self.blueprint, weights, video)
+        self.family.exportable(self.blueprint).export(weights, probes, folder, onnx)
+
+    def trial_scan(self, weights: Arrays, onnx: bool = False) -> Scan:
+        """Candidates from weights that are exported only for the moment."""
         with tempfile.TemporaryDirectory() as scratch:
-            self.family.exportable(self.blueprint).export(
-                weights, probes, Path(scratch, "model"), onnx
-            )
+            self.export(weights, Path(scratch, "model"), onnx)
             return open_member(self.family, self.blueprint, Path(scratch, "model"))
 
     def make_instances(self, more: Iterable[Video] = ()) -> Instances:
         """For the known videos and any `more`, which leave the grid as it is."""
         # Folds are fused cell by cell, so they share one grid; every video trains some fold.
         training = self.folds[0].train if len(self.folds) == 1 else self.known
-        labelled = self.known.having([*self.known.videos.values(), *more])
+        labelled = self.known.plus(more)
         return self.family.make_instances(self.settings, training, labelled)
 
     def scan(self, members: Iterable[str]) -> Scan:
@@ -122,13 +116,7 @@ class Job:
         @functools.cache
         def opened() -> list[Scan]:
             runtime.start(self.settings.device)
-            return [
-                open_member(self.family, self.blueprint, self.paths.export / n) for n in members
-            ]
+            folders = (self.paths.export / name for name in members)
+            return [open_member(self.family, self.blueprint, folder) for folder in folders]
 
         return lambda video, fps: fuse([scan(video, fps) for scan in opened()])
-
-
-def digests(paths: Iterable[Path]) -> list[str]:
-    """Of those that exist: a fold without validation videos has no file for them."""
-    return [files.file_fingerprint(path) for path in paths if path.is_file()]

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from pipeline.formats.labels import Labels, Video, cleaned, write_labels
+from pipeline.formats.labels import Labels, cleaned, write_labels
 from pipeline.runs.steps import Made
 from pipeline.segments import Segments
 from pipeline.stages.dividing import divisions
@@ -42,13 +42,10 @@ def _parts(job: Job) -> dict[Path, Labels]:
 def reads(job: Job) -> object:
     """The labels as they were understood, which covers every file that they came from."""
 
-    def content(video: Video) -> Video:
-        return replace(video, origin="", blank_row="")
+    def content(labels: Labels) -> object:
+        return [replace(video, origin="", blank_row="") for video in labels.videos.values()]
 
-    return [
-        [path.parts[-2:], list(map(content, part.videos.values())), part.class_ids]
-        for path, part in _parts(job).items()
-    ]
+    return [[path.parts[-2:], content(part), part.class_ids] for path, part in _parts(job).items()]
 
 
 def make(job: Job) -> Made:
@@ -60,14 +57,9 @@ def make(job: Job) -> Made:
     if len(job.folds) == 1:
         division = f"{len(train.videos)} to train, {len(first.validation.videos)} to validate"
     labelled = first.labelled
-    counted = (
-        f"{labelled.action_count} actions"
-        if job.family.reads_times
-        else f"{len(labelled.classes)} classes"
-    )
+    counted = f"{len(labelled.classes)} classes"
+    if job.family.reads_times:
+        counted = f"{labelled.action_count} actions"
     kind = "videos" if labelled.videos.keys() <= job.labels.videos.keys() else "videos or parts"
-    return Made(
-        outputs,
-        f"{len(labelled.videos)} {kind} with {counted} from "
-        f"{train.path.name} ({division}), in {job.paths.split}",
-    )
+    source = f"{len(labelled.videos)} {kind} with {counted} from {train.path.name}"
+    return Made(outputs, f"{source} ({division}), in {job.paths.split}")

@@ -34,9 +34,8 @@ def _index(job: Job) -> Index:
     cut = {part.name: _part_entry(job, part, index.videos[part.recording]) for part in parts}
     for name, entry in (index.videos | cut).items():
         starts, padding = job.instances.test_windows(job.settings, entry.frames)
-        entries[name] = entry.model_copy(
-            update={"window_starts": starts, "padding_frames": padding}
-        )
+        views = {"window_starts": starts, "padding_frames": padding}
+        entries[name] = entry.model_copy(update=views)
     recordings = tuple(sorted({part.recording for part in parts}))
     return index.model_copy(update={"videos": entries, "cut": recordings})
 

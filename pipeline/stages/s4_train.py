@@ -4,16 +4,18 @@ import math
 import statistics
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pipeline.core.console import say
 from pipeline.formats import files
+from pipeline.formats.files import digests
 from pipeline.formats.labels import Video
+from pipeline.localizing.family import Material
 from pipeline.runs.folds import TOP_UP, Fold, held_out_labels
 from pipeline.runs.shelf import Lineage
 from pipeline.runs.steps import Made
 from pipeline.runs.weights import starting_weights
-from pipeline.stages.job import Job, digests
+from pipeline.stages.job import Job
 from pipeline.stages.pseudo_labels import model_labels, unlabelled
 from pipeline.training import history
 from pipeline.training.lifecycle import (
@@ -38,20 +40,13 @@ def _inputs(job: Job) -> object:
     else:
         labels = [model.paths[0] for model in job.models]
     weights = [starting_weights(job.paths, path) for path in job.settings.starting_weights()]
-    return [
-        digests(labels),
-        job.index.digests([*job.known.videos, *unlabelled(job)]),
-        list(map(files.file_fingerprint, weights)),
-    ]
+    videos = job.index.digests([*job.known.videos, *unlabelled(job)])
+    return [digests(labels), videos, list(map(files.file_fingerprint, weights))]
 
 
 def reads(job: Job) -> object:
-    return [
-        job.settings.for_training(),
-        job.settings.pick(["refit", "visualdl", "time_budget"]),
-        len(job.models),
-        _inputs(job),
-    ]
+    others = job.settings.pick(["refit", "visualdl", "time_budget"])
+    return [job.settings.for_training(), others, len(job.models), _inputs(job)]
 
 
 def _task(
@@ -60,9 +55,10 @@ def _task(
     """`made` are videos with labels from a model. `after` names a model to carry on from."""
     settings = job.settings
     validation = model.validation if job.family.reads_times else model.train.having([])
-    training = model.train.having([*model.train.videos.values(), *made])
+    training = model.train.plus(made)
     instances = job.make_instances(made) if made else job.instances
-    task = job.family.task(settings, job.blueprint, instances, training, validation, job.index.open)
+    given = Material(settings, job.blueprint, instances, training, validation, job.index.open)
+    task = job.family.task(given)
     if after:
         from pipeline.training import distributed
 
@@ -95,6 +91,30 @@ def _rehearse(job: Job) -> float:
     return time_to_keep((len(job.models) + 1) * export_s + frames * frame_s)
 
 
+class _Round(NamedTuple):
+    """The training of one model."""
+
+    name: str
+    fold: Fold
+    share: float = 1  # of a whole schedule
+    after: str | None = None  # the model that it carries on from
+    teacher: str | None = None  # the model whose labels it also learns
+
+
+def _rounds(job: Job) -> list[_Round]:
+    rounds, student = [], None
+    for fold in job.folds:
+        if job.settings.pseudo_label:
+            teacher, student = f"{fold.name}-teacher", f"{fold.name}-student"
+            rounds += [_Round(teacher, fold), _Round(student, fold, teacher=teacher)]
+        # A model's boundaries are coarser than the user's, so the user's have the last word.
+        rounds.append(_Round(fold.name, fold, TOP_UP_SHARE if student else 1, student))
+    if job.refit in job.models:
+        after = student or (job.folds[0].name if job.refit.name == TOP_UP else None)
+        rounds.append(_Round(job.refit.name, job.refit, TOP_UP_SHARE if after else 1, after))
+    return rounds
+
+
 def make(job: Job) -> Made:
     lineage = Lineage(
         type(job.settings).for_training,
@@ -103,35 +123,19 @@ def make(job: Job) -> Made:
     )
     begin_training(job.run, job.paths.train, lineage)
     reserved_s = _rehearse(job) if needs_rehearsal(job.run, job.settings.onnx) else 0
-    whole, taught = job.settings.train.epochs, job.settings.pseudo_label
-    tops_up = taught or job.refit.name == TOP_UP
-    # What is still to train, in whole schedules. Each model gets its part of the time that is left.
-    work = ([1, 1, TOP_UP_SHARE] if taught else [1.0]) * len(job.folds)
-    if job.refit in job.models:
-        work.append(TOP_UP_SHARE if tops_up else 1)
-
-    def train(name: str, task: "LocalizerTask", epochs: int = whole) -> history.History:
-        share = work.pop(0)
-        seconds = (job.run.seconds_left - reserved_s) * share / (share + sum(work))
-        schedule = job.settings.train.model_copy(update={"epochs": math.ceil(share * epochs)})
-        return fit(job.run, name, task, schedule, seconds)
-
-    best: dict[str, dict[str, float]] = {}
-    student = None
-    for fold in job.folds:
-        if taught:
-            teacher, student = f"{fold.name}-teacher", f"{fold.name}-student"
-            train(teacher, _task(job, fold))
-            made = list(model_labels(job, fold, teacher).videos.values())
+    rounds, best = _rounds(job), dict[str, dict[str, float]]()
+    for position, (name, fold, share, after, teacher) in enumerate(rounds):
+        made = list(model_labels(job, fold, teacher).videos.values()) if teacher else []
+        if teacher:
             say(f"  {teacher} labelled {len(made)} videos, in {job.paths.model_labels(teacher)}")
-            train(student, _task(job, fold, made))
-        # A model's boundaries are coarser than the user's, so the user's have the last word.
-        if log := train(fold.name, _task(job, fold, after=student)):
-            best[fold.name] = history.best_row(log)
-    if job.refit in job.models:
-        epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
-        task = _task(job, job.refit, after=(student or job.folds[0].name) if tops_up else None)
-        train(job.refit.name, task, whole if taught else epochs)
+        task, epochs = _task(job, fold, made, after), job.settings.train.epochs
+        if fold is job.refit and not job.settings.pseudo_label:
+            epochs = round(statistics.mean([row["epoch"] for row in best.values()] or [0]))
+        schedule = job.settings.train.model_copy(update={"epochs": math.ceil(share * epochs)})
+        shares_left = sum(later.share for later in rounds[position:])
+        seconds = (job.run.seconds_left - reserved_s) * share / shares_left
+        if (log := fit(job.run, name, task, schedule, seconds)) and name == fold.name:
+            best[name] = history.best_row(log)
     chosen = "".join(
         f"\n  {name} is best at epoch {row['epoch']}"
         for name, row in best.items()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pipeline.core import runtime
 from pipeline.formats import files
+from pipeline.formats.files import digests
 from pipeline.localizing.cache import cached_candidates, save_listing, write_predictions
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.card import Card
@@ -14,7 +15,7 @@ from pipeline.localizing.prediction import open_member
 from pipeline.runs.folds import held_out_labels
 from pipeline.runs.steps import Made
 from pipeline.segments import Segments
-from pipeline.stages.job import Job, digests
+from pipeline.stages.job import Job
 from pipeline.training.lifecycle import export_model, finish_export
 
 PICTURED_VIDEOS = 6
@@ -44,21 +45,11 @@ def reads(job: Job) -> object:
     ]
 
 
-def _export(job: Job, name: str) -> list[Path]:
-    family, blueprint = job.family, job.blueprint
-    video = job.index.open(next(iter(job.folds[0].labelled.videos)))
-    exportable, probes = (
-        partial(family.exportable, blueprint),
-        partial(family.probes, blueprint, video=video),
-    )
-    return export_model(job.run, name, blueprint, exportable, probes, job.settings.onnx)
-
-
 def _save_pictures(job: Job) -> list[Path]:
-    fold, arrays = job.folds[0], {}
-    names = list(fold.validation.videos)[:PICTURED_VIDEOS]
     if not job.family.has_pictures:
         return []
+    fold, arrays = job.folds[0], {}
+    names = list(fold.validation.videos)[:PICTURED_VIDEOS]
     runtime.start(job.settings.device)
     scan = open_member(job.family, job.blueprint, job.paths.export / fold.name)
     for position, name in enumerate(names):
@@ -78,7 +69,8 @@ def _validate(job: Job, card: Card, candidates: dict[str, Path]) -> Made:
 
 def make(job: Job) -> Made:
     settings, results, keys = job.settings, job.paths.validation, _member_keys(job)
-    outputs = [path for name in keys for path in _export(job, name)]
+    design, export = [job.blueprint, settings.onnx], partial(job.export, onnx=settings.onnx)
+    outputs = [path for name in keys for path in export_model(job.run, name, design, export)]
     candidates: dict[str, Path] = {}
     truth: dict[str, Segments] = {}
     for fold in job.folds:
@@ -97,11 +89,8 @@ def make(job: Job) -> Made:
     measured = Made([], "no video is held out, so there is no score")
     if held_out_labels(job.folds).videos:
         measured = _validate(job, card, candidates)
-    outputs += [
-        *measured.outputs,
-        *candidates.values(),
-        save_listing(job.paths, results, candidates),
-    ]
+    listing = save_listing(job.paths, results, candidates)
+    outputs += [*measured.outputs, *candidates.values(), listing]
     return Made(
         outputs + finish_export(job.run, card, keys),
         f"the checked model, decoded by {card.decoder}, is in {job.paths.export}\n  "

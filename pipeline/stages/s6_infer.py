@@ -1,5 +1,6 @@
 """Stage 6: run the export over each test video, and decode its proposals and detections."""
 
+from pipeline.formats.files import digests
 from pipeline.formats.model_card import CARD
 from pipeline.localizing.cache import (
     cached_candidates,
@@ -8,7 +9,7 @@ from pipeline.localizing.cache import (
     write_predictions,
 )
 from pipeline.runs.steps import Made
-from pipeline.stages.job import Job, digests
+from pipeline.stages.job import Job
 
 
 def reads(job: Job) -> object:
@@ -20,18 +21,13 @@ def reads(job: Job) -> object:
 
 def make(job: Job) -> Made:
     paths, index, card = job.paths, job.index, job.family.card.load(job.paths.export)
-    if index.test_videos:
-        candidates = cached_candidates(
-            index, index.test_videos, paths.test.candidates, card.members, job.scan(card.members)
-        )
-        which = f"the {len(candidates)} videos of test set {index.test_set}"
-    else:  # stage 5 ran the export on these, each through the model that never saw it
+    # A recording that was cut has unlabelled time, which is what its owner wants predicted.
+    unseen, scan = index.test_videos or index.cut, job.scan(card.members)
+    candidates = cached_candidates(index, unseen, paths.test.candidates, card.members, scan)
+    which = f"the {len(candidates)} videos of test set {index.test_set}"
+    if not index.test_videos:  # stage 5 ran these, each through the model that never saw it
         validated = load_listing(paths, paths.validation)
-        candidates = {name: path for name, path in validated.items() if not index.is_part(name)}
-        # A recording that was cut has unlabelled time, which is what its owner wants predicted.
-        candidates |= cached_candidates(
-            index, index.cut, paths.test.candidates, card.members, job.scan(card.members)
-        )
+        candidates = {n: path for n, path in validated.items() if not index.is_part(n)} | candidates
         which = f"{len(candidates)} labelled videos, since no test set is in use"
         if index.cut:
             which += "; a video that was cut into parts is predicted whole, also where it trained"
@@ -40,7 +36,5 @@ def make(job: Job) -> Made:
         for name, own in card.decode_all(candidates).items()
     }
     outputs = [*write_predictions(paths.test, found), save_listing(paths, paths.test, candidates)]
-    return Made(
-        [*outputs, *candidates.values()],
-        f"proposals and detections for {which}, in {paths.test.folder}",
-    )
+    summary = f"proposals and detections for {which}, in {paths.test.folder}"
+    return Made([*outputs, *candidates.values()], summary)

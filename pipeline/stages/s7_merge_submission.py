@@ -1,22 +1,22 @@
 """Stage 7: merge every video's proposals into the checked submission."""
 
+from pipeline.formats.files import digests
 from pipeline.formats.submission import check_submission, read_submission, write_submission
 from pipeline.localizing.cache import load_listing
 from pipeline.runs.steps import Made
-from pipeline.stages.job import Job, digests
+from pipeline.stages.job import Job
 
 
 def reads(job: Job) -> object:
-    return digests([job.paths.test.proposals, job.paths.test.detections, job.paths.test.ranked])
+    return digests(job.paths.test.lists)
 
 
 def make(job: Job) -> Made:
     paths, index = job.paths, job.index
     videos = index.test_videos or load_listing(paths, paths.test)
     durations_s = {name: index.videos[name].timeline.duration_s for name in videos}
-    sources = paths.test.proposals, paths.test.detections, paths.test.ranked
-    proposals, detections, ranked = map(read_submission, sources)
-    for source, results in zip(sources, (proposals, detections, ranked), strict=True):
+    proposals, detections, ranked = lists = list(map(read_submission, paths.test.lists))
+    for source, results in zip(paths.test.lists, lists, strict=True):
         check_submission(source, results, durations_s, instants=results is not proposals)
     outputs = [
         write_submission(paths.detections, detections),

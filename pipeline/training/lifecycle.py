@@ -1,7 +1,7 @@
 """What every model goes through: fit it, choose a checkpoint, and export that."""
 
 import shutil
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,12 +15,11 @@ from pipeline.runs.folder import Run
 from pipeline.runs.paths import BEST, HURRIED, LOG, RunPaths
 from pipeline.runs.shelf import Lineage, claim
 from pipeline.runs.steps import Made, Step, refresh
-from pipeline.segments import Array
+from pipeline.segments import Arrays
 from pipeline.training import history
 from pipeline.training.settings import Optimizer
 
 if TYPE_CHECKING:
-    from pipeline.engine.exporting import Exportable, Inputs
     from pipeline.training.loop import Task
 
 
@@ -66,17 +65,9 @@ def trained_files(run: RunPaths, names: Iterable[str]) -> list[Path]:
 
 
 def export_model(
-    run: Run[Any],
-    name: str,
-    design: object,
-    exportable: Callable[[], "Exportable"],
-    probes: Callable[[dict[str, Array]], Sequence["Inputs"]],
-    onnx: bool = False,
+    run: Run[Any], name: str, design: object, export: Callable[[Arrays, Path], None]
 ) -> list[Path]:
-    """The files of a model's export, made anew if its `design` or its checkpoint changed.
-
-    `probes` gives, for the weights, the inputs on which the export is checked.
-    """
+    """The files that `export` writes for a model, anew if its `design` or its weights changed."""
     checkpoint, folder = run.paths.checkpoint(name), run.paths.export / name
 
     def make() -> Made:
@@ -84,10 +75,10 @@ def export_model(
         weights, _ = files.load_arrays(checkpoint, "checkpoint")
         # Without its card, a half-replaced export cannot be opened.
         (run.paths.export / CARD).unlink(missing_ok=True)
-        exportable().export(weights, probes(weights), folder, onnx)
+        export(weights, folder)
         return Made([path for path in folder.rglob("*") if path.is_file()])
 
-    reads = [design, onnx, files.file_fingerprint(checkpoint)]
+    reads = [design, files.file_fingerprint(checkpoint)]
     return refresh(run.paths, Step(f"export-{name}", lambda: reads, make))
 
 

@@ -169,9 +169,8 @@ class Trainer:
         # An epoch that was skipped whole leaves the model, and so its figures, as they were.
         figures = self._measure_epoch() if self.taken else self.history[-1]
         row = figures | {"epoch": epoch + 1, "seconds": round(seconds, 2)}
-        line = (
-            f"  {self.folder.name} epoch {epoch + 1}/{self.settings.epochs}: loss {row['loss']:.4f}"
-        )
+        line = f"  {self.folder.name} epoch {epoch + 1}/{self.settings.epochs}"
+        line += f": loss {row['loss']:.4f}"
         if "score" in row:
             line += f", validation {self.task.metric} {row['score']:.2f}"
         self.history.append(row)
@@ -184,12 +183,8 @@ class Trainer:
 
     def _save_best(self) -> None:
         if runtime.is_leader():
-            files.store_arrays(
-                self.folder / BEST,
-                "checkpoint",
-                weights_of(self.task.model),
-                step=self.step,
-            )
+            weights = weights_of(self.task.model)
+            files.store_arrays(self.folder / BEST, "checkpoint", weights, step=self.step)
 
     def _write_logs(self) -> None:
         if runtime.is_leader():
@@ -199,10 +194,9 @@ class Trainer:
 
     def _is_done(self) -> bool:
         epochs, patience = len(self.history), self.settings.patience
-        stalled = (
-            epochs and patience and epochs - history.best_row(self.history)["epoch"] >= patience
-        )
-        return bool(stalled) or epochs >= self.settings.epochs
+        if epochs and patience and epochs - history.best_row(self.history)["epoch"] >= patience:
+            return True
+        return epochs >= self.settings.epochs
 
     def _train_epoch(self, epoch: int, pace: Pace) -> None:
         steps, saved = self.task.steps_per_epoch, time.monotonic()

@@ -26,7 +26,8 @@ def make_optimizer(settings: Optimizer, parameters: Sequence[paddle.Tensor]) -> 
         for parameter in parameters:
             is_matrix = parameter.ndim > 1
             parameter.optimize_attr["learning_rate"] = 1.0 if is_matrix else 2.0
-            parameter.regularizer = paddle.regularizer.L2Decay(settings.weight_decay * is_matrix)
+            decay = settings.weight_decay if is_matrix else 0.0
+            parameter.regularizer = paddle.regularizer.L2Decay(decay)
         return paddle.optimizer.Momentum(momentum=0.9, parameters=list(parameters), grad_clip=clip)
     shared = {
         "parameters": list(parameters),

@@ -20,18 +20,18 @@ _SAVING = threading.Lock()
 PAPERS_FLOW = Flow(method="tvl1", side=PAPER_SIDE)
 
 
+def _example(clip: ListedClip, key: str, earlier_key: str | None, *own_folders: str) -> Example:
+    listed = {"name": clip.name, "label": clip.label, "subset": clip.subset}
+    return Example(**listed, key=key, version_1_key=earlier_key, own_folders=own_folders)
+
+
 def _own_example(clip: ListedClip, source: Path, cache: Cache) -> Example:
     if clip.flow is None:
         raise UserError(f"{clip.name}: its folders in {FLOW_FOLDER} are missing")
     jpegs = from_folders(source, *clip.flow).jpegs  # a bad folder is named now, not in training
-    return Example(
-        name=clip.name,
-        label=clip.label,
-        subset=clip.subset,
-        key=cache.content_key([Path(str(path)) for part in jpegs.values() for path in part]),
-        own_folders=tuple(str(folder.resolve()) for folder in (source, *clip.flow)),
-        version_1_key=version_1_key(source, clip.flow),
-    )
+    key = cache.content_key([Path(str(path)) for part in jpegs.values() for path in part])
+    own_folders = (str(folder.resolve()) for folder in (source, *clip.flow))
+    return _example(clip, key, version_1_key(source, clip.flow), *own_folders)
 
 
 def _cached_example(
@@ -46,13 +46,7 @@ def _cached_example(
         made = Clip.load(path.with_stem(earlier)) if is_earlier else make_clip(source, fps, flow)
         with _SAVING:  # two threads may hold copies of one clip
             made.save(path)
-    return Example(
-        name=clip.name,
-        label=clip.label,
-        subset=clip.subset,
-        key=key,
-        version_1_key=earlier if is_earlier else None,
-    )
+    return _example(clip, key, earlier if is_earlier else None)
 
 
 def _examples(run: Run[TwoStreamSettings], clips: list[ListedClip]) -> ClipSet:
@@ -96,11 +90,7 @@ def _cached_clips(run: Run[TwoStreamSettings]) -> ClipSet | None:
         return None
     clips, settings = ClipSet.load(run.paths), run.settings
     is_same_folder = clips.data == str(run.data.resolve()) or not Path(clips.data).exists()
-    is_same_flow = (clips.fps, clips.flow, clips.split) == (
-        settings.fps,
-        settings.flow,
-        settings.split,
-    )
+    is_same_flow = all(getattr(clips, k) == getattr(settings, k) for k in ("fps", "flow", "split"))
     return clips if is_same_folder and is_same_flow else None
 
 

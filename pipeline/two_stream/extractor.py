@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from more_itertools import chunked
 
 from pipeline.core.console import progress
 from pipeline.core.parallel import prefetch
@@ -48,7 +48,7 @@ class StreamExtractor(Extractor):
 
     def batches(self, video: Path, fps: float) -> Iterator[Array]:
         inputs = prefetch(self._inputs(video, fps), 2 * FRAMES_AT_ONCE)
-        while group := list(islice(inputs, FRAMES_AT_ONCE)):
+        for group in chunked(inputs, FRAMES_AT_ONCE):
             *planes, repeats = map(np.array, zip(*group, strict=True))
             features = [
                 self.model.streams[n](own)[1] for n, own in zip(STREAMS, planes, strict=True)

@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
+from more_itertools import flatten
 
 from pipeline.dataset import splits
 from pipeline.formats import folders
@@ -40,15 +42,8 @@ def _scenes(groups: Groups, clips: ClipSet) -> Groups:
     def distance(number: int) -> float:
         return float(cdist(looks[numbers == number], looks[numbers != number]).min(initial=np.inf))
 
-    return [
-        [
-            name
-            for group, own in zip(groups, numbers, strict=True)
-            if own == number
-            for name in group
-        ]
-        for number in sorted(set(numbers), key=distance, reverse=True)
-    ]
+    oddest_first = sorted(set(numbers), key=distance, reverse=True)
+    return [list(flatten(compress(groups, numbers == number))) for number in oddest_first]
 
 
 def _whole_scenes(scenes: Groups, labels: dict[str, str], share: float) -> set[str]:

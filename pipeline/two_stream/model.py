@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.engine.exporting import Exportable, Forward
 from pipeline.formats.clip_frames import Clip
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 from pipeline.two_stream import sampling
 from pipeline.two_stream.clips import make_clip
 from pipeline.two_stream.fusion import Fusion
@@ -33,9 +33,7 @@ def exportable(card: TwoStreamCard, name: str) -> Exportable:
     )
 
 
-def probes(
-    card: TwoStreamCard, name: str, clip: Clip, export: Path, weights: object
-) -> list[list[Array]]:
+def probes(card: TwoStreamCard, name: str, clip: Clip, export: Path) -> list[list[Array]]:
     """A model's inputs for a real clip. The fusion's come from the streams in `export`."""
     view = sampling.testing_views(clip.rgb(0).shape, card.views.test, False)[0]
     [frames] = sampling.spread_groups(clip.frames, card.fusion, 1)
@@ -72,7 +70,7 @@ class Classifier:
         ]
         return [np.concatenate(parts)[places] for parts in zip(*outputs, strict=True)]
 
-    def logits(self, clip: Clip, streams: bool = True) -> dict[str, Array]:
+    def logits(self, clip: Clip, streams: bool = True) -> Arrays:
         """(classes,) logits of the "fused" model, and of "spatial", "temporal" and "late" too."""
         card, votes = self.card, defaultdict[str, list[Array]](list)
         groups = sampling.spread_groups(clip.frames, card.fusion, card.views.test_groups)

@@ -4,7 +4,7 @@ import functools
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,13 +15,15 @@ from pipeline.core import runtime
 from pipeline.core.console import progress, say
 from pipeline.dataset.cache import version_1_key
 from pipeline.formats import files
+from pipeline.formats.clip_frames import Clip
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import write_classes
-from pipeline.runs.folder import Run, open_run
+from pipeline.runs.folder import Request, Run, open_run
 from pipeline.runs.paths import RunPaths
 from pipeline.runs.shelf import Lineage
 from pipeline.runs.steps import Made, Step, advance, require_finished
 from pipeline.runs.weights import starting_weights
+from pipeline.segments import Arrays
 from pipeline.training.lifecycle import (
     begin_training,
     export_model,
@@ -66,25 +68,20 @@ def _inputs(run: TwoStreamRun, model: str) -> object:
     named = [run.settings.stream(name).weights for name in STREAMS if model in (name, "fusion")]
     paths = [Path(name) for name in named if name]
     paths = [starting_weights(run.paths, p) if p.suffix == ".npz" else p for p in paths]
-    return [examples, [files.file_fingerprint(path) for path in paths if path.is_file()]]
+    return [examples, files.digests(paths)]
 
 
 def _version_1_lineage(run: TwoStreamRun, model: str, stored: dict[str, Any]) -> object:
-    shared = {key: stored[key] for key in ("seed", "flips")} | {
-        "views.crops": stored["views"]["crops"]
-    }
+    shared = {key: stored[key] for key in ("seed", "flips")}
+    shared["views.crops"] = stored["views"]["crops"]
     examples = [(own.version_1_key, own.label) for own in ClipSet.load(run.paths).train]
     reads: dict[str, object] = {}
     for name in STREAMS:
         own, weights = {name: stored[name]}, Path(stored[name]["weights"] or "")
         if name == "temporal":
             own["views.steady_flow"] = stored["views"]["steady_flow"]
-        reads[name] = [
-            shared,
-            files.fingerprint(examples),
-            own,
-            weights.is_file() and version_1_key(weights),
-        ]
+        start = weights.is_file() and version_1_key(weights)
+        reads[name] = [shared, files.fingerprint(examples), own, start]
     return reads.get(model) or [*reads.values(), {"fusion": stored["fusion"]}]
 
 
@@ -92,22 +89,25 @@ def _models(settings: TwoStreamSettings) -> tuple[str, ...]:
     return STREAMS if settings.fusion.join == "late" else (*STREAMS, "fusion")
 
 
+def _export(card: TwoStreamCard, name: str, clip: Clip, weights: Arrays, folder: Path) -> None:
+    from pipeline.two_stream.model import exportable, probes
+
+    exportable(card, name).export(weights, probes(card, name, clip, folder.parent), folder)
+
+
 def _rehearse(run: TwoStreamRun) -> float:
     """Export untrained models and test them. Returns the seconds to keep for the real export."""
     if not needs_rehearsal(run):
         return 0
     from pipeline.engine.tensors import weights_of
-    from pipeline.two_stream.model import Classifier, exportable, probes
+    from pipeline.two_stream.model import Classifier, exportable
 
     clips, started = ClipSet.load(run.paths), time.monotonic()
-    card, clip = _card(run, clips, digest=""), clips.open(clips.train[0])
+    card, clip = _card(run, clips), clips.open(clips.train[0])
     with tempfile.TemporaryDirectory() as scratch:
         for name in _models(run.settings):
-            own = exportable(card, name)
-            weights = weights_of(own.build())
-            own.export(
-                weights, probes(card, name, clip, Path(scratch), weights), Path(scratch, name)
-            )
+            weights = weights_of(exportable(card, name).build())
+            _export(card, name, clip, weights, Path(scratch, name))
         classifier = Classifier(card.save(Path(scratch)).parent)
         classifier.logits(clip)
         export_s = time.monotonic() - started
@@ -138,21 +138,15 @@ def _training_step(run: TwoStreamRun, name: str, reserved_s: Callable[[], float]
         return Made(trained_files(run.paths, [name]), summary)
 
     def reads() -> object:
-        return [
-            run.settings.for_training(name),
-            run.settings.pick(["visualdl", "time_budget"]),
-            lineage.inputs(),
-        ]
+        logging_and_time = run.settings.pick(["visualdl", "time_budget"])
+        return [run.settings.for_training(name), logging_and_time, lineage.inputs()]
 
     return Step(name, reads, make, trains=True)
 
 
-def _card(run: TwoStreamRun, clips: ClipSet, digest: str | None = None) -> TwoStreamCard:
+def _card(run: TwoStreamRun, clips: ClipSet) -> TwoStreamCard:
     design: dict[str, Any] = run.settings.pick(list(Design.model_fields)) | {"flow": clips.flow}
-    if digest is None:
-        digest = files.fingerprint(
-            [files.file_fingerprint(run.paths.checkpoint(n)) for n in STREAMS]
-        )
+    digest = files.fingerprint(files.digests(map(run.paths.checkpoint, STREAMS)))
     return TwoStreamCard(classes=clips.classes, fps=clips.fps, digest=digest, **design)
 
 
@@ -177,18 +171,15 @@ def _export_step(run: TwoStreamRun) -> Step:
 
     def reads() -> object:
         clips = ClipSet.load(paths)
-        checkpoints = [files.file_fingerprint(paths.checkpoint(name)) for name in names]
+        checkpoints = files.digests(map(paths.checkpoint, names))
         return [_card(run, clips), checkpoints, [(e.name, e.key, e.label) for e in clips.held_out]]
 
     def make() -> Made:
         runtime.start(run.settings.device)
-        from pipeline.two_stream.model import exportable, probes
-
         clips = ClipSet.load(paths)
         card, clip, outputs = _card(run, clips), clips.open(clips.train[0]), []
         for name in names:
-            inputs = partial(probes, card, name, clip, paths.export)
-            outputs += export_model(run, name, card, partial(exportable, card, name), inputs)
+            outputs += export_model(run, name, card, partial(_export, card, name, clip))
         shutil.rmtree(paths.validation.folder, ignore_errors=True)
         outputs += finish_export(run, card, names)
         scored = _score(paths, clips) if clips.held_out else Made([])
@@ -208,14 +199,8 @@ def _is_finished_without_clips(run: TwoStreamRun) -> bool:
     return exported.model_copy(update={"device": run.settings.device}) == run.settings
 
 
-def run_steps(
-    names: Collection[str],
-    data: str | Path | None,
-    folder: str | Path,
-    config: str | Path | None = None,
-    changes: Mapping[str, Any] | None = None,
-) -> None:
-    with open_run(TwoStreamSettings, folder, data, config, changes, FAMILY) as run:
+def run_steps(names: Collection[str], request: Request) -> None:
+    with open_run(TwoStreamSettings, request, FAMILY) as run:
         if _is_finished_without_clips(run):
             say(f"export: up to date, in {run.paths.export}; the clips that it came from are gone")
             return

@@ -37,11 +37,8 @@ class ClipTask(Task):
     def _frames(self, clip: Clip, rng: np.random.Generator) -> Array: ...
 
     def _inputs(self, drawn: tuple[Example, int]) -> list[Array]:
-        clip, rng, settings = (
-            self.clips.open(drawn[0]),
-            np.random.default_rng(drawn[1]),
-            self.settings,
-        )
+        (example, seed), settings = drawn, self.settings
+        clip, rng = self.clips.open(example), np.random.default_rng(seed)
         frames = self._frames(clip, rng)
         shape = clip.flow(frames[:1]).shape[2:]
         view = sampling.draw_view(shape, settings.views.crops, self.name, settings.flips, rng)

@@ -24,7 +24,7 @@ def _vggm(second_norm: bool) -> list[list[nn.Layer]]:
     return [
         conv(3, 96, 7, 2),
         [norm(), pool(), *conv(96, 256, 5, 2, 1)],
-        [*[norm()] * second_norm, pool(), *conv(256, 512, 3, 1, 1)],
+        [norm() if second_norm else nn.Identity(), pool(), *conv(256, 512, 3, 1, 1)],
         conv(512, 512, 3, 1, 1),
         conv(512, 512, 3, 1, 1),
     ]

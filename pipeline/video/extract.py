@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from pipeline.core.errors import UserError, import_extra
 from pipeline.engine.exporting import Predictor, program_file, save_program
 from pipeline.formats import files
 from pipeline.formats.features import Features
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 from pipeline.video import backbones, imagenet
 from pipeline.video.hub import weights_file
 from pipeline.video.program_cache import cached_program
@@ -68,7 +69,8 @@ class FrameExtractor(Extractor):
         count = shape[0] if shape[0] > 0 else 1 if clip else BATCH
         self.shape = (count, *clip, 3, self.height, self.width)
         self.frames_at_once = int(np.prod(self.shape[:-3]))
-        self.name = f"{name}@{self.height}{'-crop' * self.crop}{'-motion' * self.motion}"
+        options = compress(["crop", "motion"], [self.crop, self.motion])
+        self.name = "-".join([f"{name}@{self.height}", *options])
 
     def _pictures(self, video: Path, fps: float) -> Iterator[Array]:
         if not self.crop:  # the whole frame, since players at its edges matter
@@ -99,7 +101,7 @@ class FrameExtractor(Extractor):
 class PooledResNet(nn.Layer):
     """Four bands of the third stage are as wide as the whole of the fifth."""
 
-    def __init__(self, settings: Extract, weights: dict[str, Array]) -> None:
+    def __init__(self, settings: Extract, weights: Arrays) -> None:
         super().__init__()
         depth, bands = (MOTION_STAGES, MOTION_BANDS) if settings.motion else (5, 1)
         stages = backbones.build_stages(settings.backbone, weights=weights)[:depth]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline.formats.weights import read_weights
-from pipeline.segments import Array
+from pipeline.segments import Array, Arrays
 
 # What all of these weights expect of 0-255 RGB.
 MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
@@ -28,7 +28,7 @@ def planes(picture: Array) -> Array:
     return values
 
 
-def imagenet_weights(path: Path) -> dict[str, Array]:
+def imagenet_weights(path: Path) -> Arrays:
     weights = {}
     for key, value in read_weights(path).items():
         if key.startswith("pre_logits") and value.ndim == 4:  # timm keeps these as convolutions

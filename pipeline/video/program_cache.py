@@ -13,15 +13,12 @@ DIGEST = "digest.txt"
 
 
 def _digest(folder: Path) -> str:
-    return files.fingerprint(
-        [files.file_fingerprint(path) for path in sorted(folder.glob("model.*"))]
-    )
+    return files.fingerprint(files.digests(sorted(folder.glob("model.*"))))
 
 
 def _is_whole(folder: Path) -> bool:
-    return (folder / DIGEST).is_file() and (folder / DIGEST).read_bytes() == _digest(
-        folder
-    ).encode()
+    stated = folder / DIGEST
+    return stated.is_file() and stated.read_bytes() == _digest(folder).encode()
 
 
 @contextlib.contextmanager

@@ -1,1 +1,1 @@
-"""Localization from video-level labels, by snippet affinity (Yun et al., AAAI 2024)."""
+"""Localization from video-level labels: the class-set model, and the snippet-affinity model."""

@@ -176,10 +176,8 @@ class Memory(nn.Layer):
         places = paddle.where(places < self.slots, places + own, places + (count - 1) * self.slots)
         best = paddle.gather(paddle.concat([stored, rows.astype("float32")]), places.flatten())
         blended = (momentum * stored + (1 - momentum) * best).reshape([count, self.slots, -1])
-        self.features, self.scores = (
-            paddle.scatter(self.features, classes, blended),
-            paddle.scatter(self.scores, classes, scores),
-        )
+        self.features = paddle.scatter(self.features, classes, blended)
+        self.scores = paddle.scatter(self.scores, classes, scores)
 
 
 class AffinityNetwork(nn.Layer):

@@ -1,14 +1,12 @@
 """The snippet-affinity model as the training loop sees it. It is given classes, never times."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 import paddle
 
 from pipeline.engine.tensors import full_precision
-from pipeline.formats.packed import Packed
 from pipeline.localizing.task import LocalizerTask
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, batch_rows
@@ -19,8 +17,7 @@ from pipeline.weak.affinity_loss import (
     weak_loss,
 )
 from pipeline.weak.affinity_network import AffinityNetwork, attend
-from pipeline.weak.card import WeakBlueprint
-from pipeline.weak.settings import WeakSettings
+from pipeline.weak.card import WeakMaterial
 
 FEWEST_STEPS = 15  # an epoch of a small data set repeats it
 
@@ -30,22 +27,17 @@ class AffinityTask(LocalizerTask):
 
     class_weights = ("head.prototypes", "memory.")
 
-    def __init__(
-        self,
-        settings: WeakSettings,
-        blueprint: WeakBlueprint,
-        classes: Mapping[str, Sequence[str]],
-        open_video: Callable[[str], Packed],
-    ) -> None:
-        self.settings, self.blueprint, self.open_video = settings, blueprint, open_video
+    def __init__(self, given: WeakMaterial) -> None:
+        super().__init__(given)
+        self.settings, self.blueprint = settings, blueprint = given.settings, given.blueprint
         self.videos = [
-            (name, [blueprint.classes.index(c) for c in own]) for name, own in classes.items()
+            (name, list(map(blueprint.classes.index, video.classes)))
+            for name, video in self.training.items()
         ]
         one_pass = math.ceil(len(self.videos) / settings.train.batch_size)
         self.steps_per_epoch = settings.train.steps_per_epoch or max(one_pass, FEWEST_STEPS)
-        paddle.seed(settings.seed)
         self.model = AffinityNetwork(blueprint)
-        self.fit_normalizer(map(open_video, classes), blueprint.network.normalize)
+        self.fit_normalizer(blueprint.network.normalize)
 
     def _piece(self, row: int) -> list[Array]:
         name, own = self.videos[row]

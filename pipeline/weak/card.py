@@ -7,6 +7,7 @@ import numpy as np
 
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.card import Blueprint, Card, Prediction
+from pipeline.localizing.family import Instances, Material
 from pipeline.localizing.picking import pick_rows
 from pipeline.segments import Segments
 from pipeline.weak.decoding import detect
@@ -59,3 +60,6 @@ class WeakCard(Card):
             return self.decode(own).ranked
         known = np.isin(self.blueprint.classes, classes).astype(float)
         return self.hypotheses(replace(candidates, extras={"video_scores": known}))
+
+
+WeakMaterial = Material[WeakSettings, Instances, WeakBlueprint]

@@ -1,7 +1,7 @@
 """The weakly-supervised models as a localizer family."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,9 +19,9 @@ from pipeline.localizing.kinds import Kind
 from pipeline.localizing.measuring import Precision
 from pipeline.runs.folds import folds_of
 from pipeline.runs.paths import RunPaths
-from pipeline.segments import Array, Segments
+from pipeline.segments import Array, Arrays, Segments
 from pipeline.segments.timeline import to_seconds
-from pipeline.weak.card import WeakBlueprint, WeakCard
+from pipeline.weak.card import WeakBlueprint, WeakCard, WeakMaterial
 from pipeline.weak.decoding import weigh_runs
 from pipeline.weak.scoring import PublishedPrecision, read_ambiguous
 from pipeline.weak.settings import MOST_SNIPPETS, WeakSettings
@@ -60,16 +60,9 @@ class WeakScanner:
             runs = weigh_runs(activations, blueprint.classes)
             frames = np.minimum(runs.bounds * blueprint.frames_per_snippet, video.frames)
             named = replace(runs, bounds=to_seconds(frames, fps))
-        return Candidates(
-            Segments.of(),
-            windows=np.zeros(0, int),
-            is_peak=np.zeros(0, bool),
-            class_scores=activations,
-            step_s=to_seconds(blueprint.frames_per_snippet, fps),
-            window_s=to_seconds(video.frames, fps),
-            extras={"video_scores": scores},
-            named=named,
-        )
+        step_s, whole_s = (to_seconds(n, fps) for n in (blueprint.frames_per_snippet, video.frames))
+        extras = {"video_scores": scores}
+        return Candidates.of(Segments.of(), activations, step_s, whole_s, extras, named)
 
 
 class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
@@ -99,21 +92,11 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
             network=network,
         )
 
-    def task(
-        self,
-        settings: WeakSettings,
-        blueprint: WeakBlueprint,
-        instances: Instances,
-        training: Labels,
-        validation: Labels,
-        open_video: Callable[[str], Packed],
-    ) -> "LocalizerTask":
+    def task(self, given: WeakMaterial) -> "LocalizerTask":
         from pipeline.weak.affinity_task import AffinityTask
         from pipeline.weak.set_task import SetTask
 
-        classes = {name: video.classes for name, video in training.videos.items()}
-        task = AffinityTask if blueprint.network.kind == "affinity" else SetTask
-        return task(settings, blueprint, classes, open_video)
+        return AffinityTask(given) if given.blueprint.network.kind == "affinity" else SetTask(given)
 
     def exportable(self, blueprint: WeakBlueprint) -> "Exportable":
         from pipeline.engine.exporting import Exportable
@@ -125,15 +108,13 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
         return Exportable(lambda: network(blueprint), [[None, blueprint.width]], onednn=False)
 
     def probes(
-        self, blueprint: WeakBlueprint, weights: dict[str, Array], video: Packed
+        self, blueprint: WeakBlueprint, weights: Arrays, video: Packed
     ) -> Sequence["Inputs"]:
         # Real snippets can tie in their affinities, which two runtimes may then rank differently.
         rng, step = np.random.default_rng(0), blueprint.frames_per_snippet
         return [[rng.standard_normal((n * step, blueprint.width), np.float32)] for n in (24, 1)]
 
-    def scanner(
-        self, blueprint: WeakBlueprint, program: "Forward", weights: dict[str, Array]
-    ) -> Scan:
+    def scanner(self, blueprint: WeakBlueprint, program: "Forward", weights: Arrays) -> Scan:
         normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)
         return WeakScanner(blueprint, program, normalizer)
 
@@ -143,7 +124,7 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
         ambiguous = read_ambiguous(data)
         return PublishedPrecision(settings.map_thresholds, ambiguous, blueprint.frames_per_snippet)
 
-    def pictures(self, scan: Scan, video: Packed) -> dict[str, Array]:
+    def pictures(self, scan: Scan, video: Packed) -> Arrays:
         assert isinstance(scan, WeakScanner)
         _, activations, changes, embedded = scan.outputs(video)
         shown = np.unique(np.linspace(0, len(embedded) - 1, PICTURED_SNIPPETS, dtype=int))

@@ -13,7 +13,7 @@ from pipeline.formats.submission import Results
 from pipeline.localizing.measuring import Precision
 from pipeline.segments import Array, Segments
 from pipeline.segments.overlap import intersection
-from pipeline.segments.precision import mean_average_precision
+from pipeline.segments.precision import Matches
 from pipeline.segments.timeline import to_seconds
 
 AMBIGUOUS = "Ambiguous_test.txt"
@@ -48,9 +48,8 @@ def published_map(
     wanted, found = (set(Segments.join(list(rows.values())).labels) for rows in (truth, clear))
     if wanted - found:  # its evaluator gives up when any class has no detection
         return np.zeros(len(thresholds))
-    return mean_average_precision(
-        {name: in_snippets(rows) for name, rows in truth.items()}, clear, thresholds
-    )
+    rounded = {name: in_snippets(rows) for name, rows in truth.items()}
+    return Matches(rounded, clear, thresholds).by_threshold()
 
 
 @dataclass(frozen=True)

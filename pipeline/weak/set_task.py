@@ -1,21 +1,19 @@
 """The class-set model as the training loop sees it. It is given classes, never times."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import paddle
 
 from pipeline.engine.tensors import full_precision
-from pipeline.formats.packed import Packed
 from pipeline.localizing.task import LocalizerTask
 from pipeline.segments import Array
 from pipeline.training.loop import Piece, batch_rows
-from pipeline.weak.card import WeakBlueprint
+from pipeline.weak.card import WeakMaterial
 from pipeline.weak.set_loss import lifts, set_loss
 from pipeline.weak.set_network import SetNetwork
-from pipeline.weak.settings import WeakSettings
 
 FEWEST_STEPS = 40  # an epoch of a small data set repeats it
 PIECE_VALUES = 2**24  # features in one pass through the network, unless one video has more
@@ -38,17 +36,12 @@ class SetTask(LocalizerTask):
 
     class_weights = ("classifier.",)
 
-    def __init__(
-        self,
-        settings: WeakSettings,
-        blueprint: WeakBlueprint,
-        classes: Mapping[str, Sequence[str]],
-        open_video: Callable[[str], Packed],
-    ) -> None:
-        self.settings, self.blueprint, self.open_video = settings, blueprint, open_video
-        self.names = list(classes)
-        self.listed = np.array([np.isin(blueprint.classes, own) for own in classes.values()])
-        frames = np.array([open_video(name).frames for name in self.names])
+    def __init__(self, given: WeakMaterial) -> None:
+        super().__init__(given)
+        self.settings, self.blueprint = settings, blueprint = given.settings, given.blueprint
+        self.names, videos = list(self.training), self.training.values()
+        self.listed = np.array([np.isin(blueprint.classes, video.classes) for video in videos])
+        frames = np.array([self.open_video(name).frames for name in self.names])
         self.snippets = -(-frames // blueprint.frames_per_snippet)
         self.lifts = lifts(self.listed, self.snippets)
         one_pass = math.ceil(len(self.names) / settings.train.batch_size)
@@ -56,9 +49,8 @@ class SetTask(LocalizerTask):
         # Drawing rows from a table is several times as fast as drawing every number.
         rng = np.random.default_rng(settings.seed)
         self.noise = rng.standard_normal((NOISE_ROWS, blueprint.width), np.float32)
-        paddle.seed(settings.seed)
         self.model = SetNetwork(blueprint)
-        self.fit_normalizer(map(open_video, classes), blueprint.network.normalize)
+        self.fit_normalizer(blueprint.network.normalize)
 
     def _presence_weight(self, epoch: int, step: int) -> float:
         """It starts at 0: an untrained member's best window is arbitrary, and would stick."""

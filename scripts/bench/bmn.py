@@ -20,6 +20,7 @@ from pipeline.engine.tensors import weights_of
 from pipeline.families import DEFAULT
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission, write_submission
+from pipeline.localizing.family import Material
 from pipeline.runs.folder import Run
 from pipeline.runs.paths import STAGES, RunPaths
 from pipeline.segments import Segments
@@ -67,8 +68,9 @@ def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
     api.run_stages(STAGES[:3], folder / "data", run, recipe)
     job = Job(DEFAULT, Run(RunPaths(run), folder / "data", settings))
     blueprint = cast(BMNBlueprint, job.blueprint).model_copy(update={"classes": demo.CLASSES})
+    none = job.known.having([])
     task = job.family.task(
-        settings, blueprint, job.instances, job.known, job.known.having([]), job.index.open
+        Material(settings, blueprint, job.instances, job.known, none, job.index.open)
     )
     return Trainer(task, settings.train, settings, run), blueprint
 

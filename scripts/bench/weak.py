@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import paddle
 
+from pipeline.formats.labels import Labels, Video
 from pipeline.formats.packed import Packed
 from pipeline.formats.recipes import load_settings
+from pipeline.localizing.family import Instances, Material
 from pipeline.segments import Segments
 from pipeline.training.loop import Trainer
 from pipeline.weak.affinity_task import AffinityTask
@@ -32,7 +34,10 @@ def thumos14(folder: Path) -> Figures:
         str(n): Packed.of(rng.random((length, WIDTH), np.float32), "")
         for n, length in enumerate(lengths)
     }
-    task = AffinityTask(settings, blueprint, {name: [name] for name in videos}, videos.__getitem__)
+    labels = Labels(folder, {name: Video(name, Segments.of(), (name,)) for name in videos})
+    task = AffinityTask(
+        Material(settings, blueprint, Instances(), labels, labels, videos.__getitem__)
+    )
     step_s = seconds(stepping(Trainer(task, settings.train, settings, folder), 1, epoch=2), 9)
     # What the model needs, forward and backward: embedding, one channel attention a row, T x T.
     needed = 2 * sum(

@@ -12,8 +12,7 @@ from pipeline.bmn.grid import Layout
 from pipeline.bmn.network import BMN, Scorer
 from pipeline.bmn.scanning import Scanner, peaks
 from pipeline.bmn.settings import Network, Windows
-from pipeline.dataset.normalizer import Normalizer
-from pipeline.engine.tensors import run_eagerly
+from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.formats.packed import Packed
 
 
@@ -60,14 +59,7 @@ def test_scores_do_not_depend_on_where_tiles_fall(changes):
         paddle.seed(0)
         model = BMN(blueprint)
         model.set_state_dict(weights := weights or model.state_dict())
-        scan = Scanner(
-            partial(run_eagerly, Scorer(model)),
-            Normalizer.fit([video], "dataset"),
-            layout,
-            blueprint.grid,
-            None,
-            3,
-        )
+        scan = Scanner(blueprint, partial(run_eagerly, Scorer(model)), weights_of(model), 3)
         found = scan(video, 1)
         results.append((found.segments.in_time_order(), found.class_scores))
     for segments, classes in results[:-1]:

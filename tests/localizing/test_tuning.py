@@ -17,8 +17,7 @@ def candidates(is_misleading):
         (100 * crowd + shift / 10, 100 * crowd + 10) for crowd in range(1, 9) for shift in range(9)
     ]
     cells = Segments.of([(0, 10), *crowds], [0.5] + [0.3 if is_misleading else 0.001] * len(crowds))
-    count = len(cells)
-    return Candidates(cells, np.zeros(count, int), np.ones(count, bool), np.zeros((900, 1)), 1, 100)
+    return Candidates.of(cells, np.zeros((900, 1)), 1, 100)
 
 
 @pytest.mark.parametrize(

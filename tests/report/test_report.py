@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from pipeline.dataset.parts import by_recording, on_recording_clock, rejoined
 from pipeline.formats.labels import Labels, Video
+from pipeline.localizing.card import Prediction
 from pipeline.report import page as report_page
 from pipeline.report.mistakes import Mistakes, pair_up
 from pipeline.report.outcome import Outcome
-from pipeline.report.recordings import recordings_of
 from pipeline.segments import Segments
 from tests.helpers import tal
 from tests.report.browsing import PHONE, cut_off, overlap, press, spot, until
@@ -22,7 +23,7 @@ def report_with(monkeypatch, change, *runs):
 
     def altered(folder, name):
         outcome = Outcome(folder, name)
-        if folder == runs[-1]:
+        if folder == runs[-1] and outcome.found:  # read while its labels still fit
             change(outcome)
         return outcome
 
@@ -69,12 +70,11 @@ def test_every_action_and_detection_is_counted_once():
 def test_parts_go_back_on_their_recordings_clock():
     rows, names = Segments.of([(1, 2)]), ["match@100-150", "match@20-70", "clip@1-2"]
     labels = Labels(None, {name: Video(name, rows, fps=10, frames=50) for name in names})
-    joined = recordings_of(labels, dict.fromkeys(names, rows))
-    assert list(joined) == ["clip@1-2", "match"]
-    match = joined["match"]
-    assert match.video.actions.bounds.tolist() == [[3, 4], [11, 12]]
-    assert match.detections.bounds.tolist() == [[3, 4], [11, 12]]
-    assert match.video.ignored.bounds.tolist() == [[0, 2], [7, 10]]
+    parts = by_recording(labels)
+    assert list(parts) == ["clip@1-2", "match"]
+    match, found = rejoined(parts["match"]), on_recording_clock(parts["match"], labels.truth)
+    assert match.actions.bounds.tolist() == found.bounds.tolist() == [[3, 4], [11, 12]]
+    assert match.ignored.bounds.tolist() == [[0, 2], [7, 10]]
 
 
 def test_a_comparison_shows_each_run_under_its_own_labels(page, rerun, monkeypatch, capsys):
@@ -113,7 +113,7 @@ def test_a_short_action_can_be_found_in_two_hours(page, rerun, monkeypatch):
 
     def lengthen(run):
         run.labels = run.labels.having([Video("long", rows, fps=25, frames=180_000)])
-        run.detections = run.proposals = {"long": rows[np.arange(5000) != 4000]}
+        run.found = {"long": Prediction(*[rows[np.arange(5000) != 4000]] * 3)}
 
     page.goto(report_with(monkeypatch, lengthen, rerun))
     assert page.locator("#viewer *").count() < 150  # the page does not grow with the actions

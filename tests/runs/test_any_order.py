@@ -51,7 +51,7 @@ def reported(run):
     except UserError:
         return None
     found = model.predict(easy_video(99)[0]).proposals
-    return files.fingerprint([outcome.metrics, outcome.labels.truth, outcome.detections, found])
+    return files.fingerprint([outcome.metrics, outcome.labels.truth, outcome.found, found])
 
 
 class User(RuleBasedStateMachine):

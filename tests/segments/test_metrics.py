@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pipeline.formats.labels import read_labels
 from pipeline.formats.submission import write_submission
 from pipeline.segments import Segments
-from pipeline.segments.precision import mean_average_precision
+from pipeline.segments.precision import Matches
 from pipeline.segments.recall import measure_recall, tiou_thresholds
 from scripts import peer
 from tests.helpers import plain_iou, scored
@@ -72,5 +72,5 @@ def test_map_by_hand():
     truth = {"v": Segments.of([(0, 10), (20, 30), (40, 50)], labels=["a", "a", "b"])}
     # Class a: a hit, the same action again, then a hit at tIoU 0.6. Class b: named wrongly.
     rows = Segments.of([(0, 10), (0, 10), (20, 26), (40, 50)], [4, 3, 2, 1], ["a"] * 4)
-    result = mean_average_precision(truth, {"v": rows}, np.array([0.5, 0.7]))
+    result = Matches(truth, {"v": rows}, np.array([0.5, 0.7])).by_threshold()
     assert result.tolist() == pytest.approx([100 * (1 + 2 / 3) / 2 / 2, 100 / 2 / 2])

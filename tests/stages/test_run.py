@@ -17,7 +17,7 @@ from pipeline.dataset import demo
 from pipeline.dataset.demo import generate_match
 from pipeline.engine.exporting import PROGRAM_FOLDER
 from pipeline.formats.submission import read_submission
-from pipeline.runs.folder import open_run
+from pipeline.runs.folder import Request, open_run
 from pipeline.runs.paths import STAGES
 from tests.helpers import BRIEF, TINY, WIDTH, easy_video, tal, write_json, write_pickle
 
@@ -73,7 +73,7 @@ def test_a_changed_setting_shelves_the_model_and_going_back_restores_it(rerun, c
 def test_a_stage_refuses_stale_or_busy_ground(rerun, data):
     with pytest.raises(UserError, match="train stage is out of date"):
         api.run_stages(["infer"], None, rerun, settings={"seed": 5})
-    with open_run(Settings, rerun), pytest.raises(UserError, match="busy"):
+    with open_run(Settings, Request(rerun)), pytest.raises(UserError, match="busy"):
         api.run_stages(["split"], None, rerun)
     with pytest.raises(UserError, match="data lies in the run folder"):
         api.run(data, data.parent)

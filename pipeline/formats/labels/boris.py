@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from math import inf
 
-from pipeline.core.errors import UserError
+from pipeline.core.errors import UserError, noting
 from pipeline.formats.labels.context import Reading
-from pipeline.formats.labels.core import Row, Video, noting, number
+from pipeline.formats.labels.core import Row, Video, number
 from pipeline.formats.labels.times import SECONDS, parse_time
 from pipeline.formats.names import class_key, video_name
 from pipeline.formats.tables import Table, plain_heading
@@ -125,17 +125,12 @@ def _by_video(events: list[Event], reading: Reading) -> Iterator[tuple[str, list
     edges = pairwise([*_beginnings(playlist, events[0], reading), inf])
     for video, (begin, end) in zip(playlist, edges, strict=True):
         earliest = begin or -inf  # a time before the first file is clipped later, with a note
-        yield (
-            video,
-            [
-                row._replace(
-                    start=round(max(row.start, earliest) - begin, 9),
-                    end=round(min(row.end, end) - begin, 9),
-                )
-                for row in actions
-                if earliest <= row.start < end or row.start < earliest < row.end
-            ],
-        )
+        own = []
+        for row in actions:
+            if earliest <= row.start < end or row.start < earliest < row.end:
+                start, stop = max(row.start, earliest) - begin, min(row.end, end) - begin
+                own.append(row._replace(start=round(start, 9), end=round(stop, 9)))
+        yield video, own
 
 
 def _coded_twice(rows: list[Row], earlier: list[Row]) -> bool:

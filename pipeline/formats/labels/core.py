@@ -1,14 +1,13 @@
 """Labels, whatever file they came from."""
 
-import contextlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pipeline.core.errors import UserError, raise_all
+from pipeline.core.errors import UserError, noting, raise_all
 from pipeline.formats.names import class_key, video_name
 from pipeline.segments import Array, Segments
 from pipeline.segments.timeline import Timeline, to_frames
@@ -33,17 +32,6 @@ class Predictions(NotLabels):
             f"{path}: it holds a model's predictions, not labels; to use rows that you have "
             "checked, save them as a CSV without the score column"
         )
-
-
-@contextlib.contextmanager
-def noting(problems: list[str] | None) -> Iterator[None]:
-    """Add a user's mistake to `problems` and go on, so that all can be listed at once."""
-    try:
-        yield
-    except UserError as error:
-        if problems is None:
-            raise
-        problems.append(str(error))
 
 
 def number(value: Any, what: str) -> float:
@@ -77,6 +65,12 @@ class Video:
     @property
     def classes(self) -> list[str]:
         return sorted({*self.actions.labels.tolist(), *self.tags} - {""})
+
+    @property
+    def labelling(self) -> object:
+        """Equal for two videos that are labelled alike."""
+        times = self.actions.bounds.round(3), self.ignored.bounds
+        return *(own.tobytes() for own in times), tuple(self.actions.labels)
 
     @property
     def lengths_frames(self) -> Array:
@@ -117,6 +111,9 @@ class Labels:
 
     def having(self, videos: Iterable[Video]) -> "Labels":
         return replace(self, videos={video.name: video for video in videos})
+
+    def plus(self, videos: Iterable[Video]) -> "Labels":
+        return self.having([*self.videos.values(), *videos])
 
     def sound(self) -> "Labels":
         raise_all([UserError(problem) for problem in self.problems])

@@ -49,14 +49,11 @@ def read(reading: Reading) -> Iterator[Video]:
     named_below = {own.get("ANNOTATION_REF"): _value(own) for own in dependents if _value(own)}
     rows = []
     for tier in document.iter("TIER"):
-        name, annotations = (
-            clean_text(tier.get("TIER_ID", "")),
-            tier.findall(".//ALIGNABLE_ANNOTATION"),
-        )
+        name = clean_text(tier.get("TIER_ID", ""))
         if re.fullmatch(r"(?i)comments?|notes?|remarks?|备注", name):
             reading.remark(f"the tier '{name}' is not used")
             continue
-        for annotation in annotations:
+        for annotation in tier.findall(".//ALIGNABLE_ANNOTATION"):
             key = annotation.get("ANNOTATION_ID")
             start, end = (slots.get(annotation.get(f"TIME_SLOT_REF{n}")) for n in (1, 2))
             if tier.get("PARENT_REF") and (start is None or end is None):

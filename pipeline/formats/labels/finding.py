@@ -82,16 +82,11 @@ class _Shelf:
 
     def refuse_if_empty(self, folder: Path) -> None:
         if not self.read and not self.broken:
-            raise UserError(
-                "\n".join(
-                    [
-                        f"{folder}: there is no label file; put one there, such as a labels.csv "
-                        "with the columns video, start, end and label, or name it with --set "
-                        "labels=FILE",
-                        *map(str, list(self.others.values())[:5]),
-                    ]
-                )
+            remedy = (
+                f"{folder}: there is no label file; put one there, such as a labels.csv with the "
+                "columns video, start, end and label, or name it with --set labels=FILE"
             )
+            raise UserError("\n".join([remedy, *map(str, list(self.others.values())[:5])]))
 
 
 def _is_meant(path: Path, footage: Footage) -> bool:

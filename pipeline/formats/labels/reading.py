@@ -139,15 +139,12 @@ def with_one_spelling(labels: Labels) -> Labels:
     chosen = {name: names[0] for names in spellings.values() for name in names}
     if len(spellings) == len(chosen):
         return labels
-    videos = [
-        replace(
-            video,
-            actions=Segments.of(
-                video.actions.bounds, labels=[chosen[name] for name in video.actions.labels]
-            ),
-            tags=tuple(sorted({chosen[tag] for tag in video.tags})),
+    videos = []
+    for video in labels.videos.values():
+        actions = Segments.of(
+            video.actions.bounds, labels=[chosen[n] for n in video.actions.labels]
         )
-        for video in labels.videos.values()
-    ]
+        tags = tuple(sorted({chosen[tag] for tag in video.tags}))
+        videos.append(replace(video, actions=actions, tags=tags))
     remarks = [f"the class '{a}' is read as '{b}'" for a, b in chosen.items() if a != b]
     return replace(labels.having(videos), remarks=labels.remarks + remarks)

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from pipeline.core.errors import UserError
+from pipeline.core.errors import UserError, noting
 from pipeline.formats.labels import frame_classes
 from pipeline.formats.labels.columns import Columns, TimeColumn, find_columns
 from pipeline.formats.labels.context import Reading
-from pipeline.formats.labels.core import NotLabels, Row, Video, noting, number
+from pipeline.formats.labels.core import NotLabels, Row, Video, number
 from pipeline.formats.labels.subsets import Subsets
 from pipeline.formats.labels.times import (
     FRAMES,
