@@ -69,8 +69,8 @@ class BMNFamily(Family[Settings, BMNInstances, BMNBlueprint]):
 
         shape = [None, blueprint.grid.steps, blueprint.width]
         if blueprint.network.is_chain:
-            return Exportable(lambda: ChainBMN(blueprint, blueprint.grid), [shape])
-        return Exportable(lambda: Scorer(BMN(blueprint)), [shape])
+            return Exportable(lambda: ChainBMN(blueprint, blueprint.grid), [shape], "fused")
+        return Exportable(lambda: Scorer(BMN(blueprint)), [shape], "fused")
 
     def probes(self, blueprint: BMNBlueprint, weights: Arrays, video: Packed) -> Sequence["Inputs"]:
         normalizer = Normalizer.from_arrays(weights, blueprint.network.normalize)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import paddle
@@ -34,8 +35,9 @@ PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot 
 TOLERANCE = 5e-3
 # These fusions lose track of shapes, and Paddle then rejects its own program.
 SHAPE_BREAKING_PASSES = ("operator_reshape_onednn_fuse_pass", "operator_unsqueeze_onednn_fuse_pass")
-# This one hands every operator to oneDNN, where each reshape is a copy. Fused ones go there anyway.
-PLACEMENT_PASS = "onednn_placement_pass"
+# Which operators oneDNN runs on a CPU. It speeds up images' networks most with "all", but it copies
+# a tensor to reshape it, so a network of matrix products gives it only those that it can fuse.
+OneDNN = Literal["all", "fused", "none"]
 
 
 def program_file(prefix: Path) -> Path:
@@ -48,7 +50,7 @@ def program_file(prefix: Path) -> Path:
 class Predictor:
     """An exported model, run with oneDNN on a CPU."""
 
-    def __init__(self, prefix: Path, onednn: bool = True) -> None:
+    def __init__(self, prefix: Path, onednn: OneDNN = "all") -> None:
         self._program = program_file(prefix)
         config = inference.Config(str(self._program), f"{prefix}.pdiparams")
         config.disable_glog_info()
@@ -57,10 +59,12 @@ class Predictor:
             config.enable_use_gpu(256, int(number))
         elif not hasattr(config, "set_mkldnn_cache_capacity"):
             pass  # builds for ARM and Apple silicon have no oneDNN
-        elif onednn:
+        elif onednn != "none":
             config.enable_mkldnn()
-            for name in (*SHAPE_BREAKING_PASSES, PLACEMENT_PASS):
+            for name in SHAPE_BREAKING_PASSES:
                 config.delete_pass(name)
+            if onednn == "fused":
+                config.delete_pass("onednn_placement_pass")
             config.set_mkldnn_cache_capacity(8)
         else:
             config.disable_mkldnn()
@@ -68,7 +72,7 @@ class Predictor:
         self._predictor = inference.create_predictor(config)
         # In Paddle 3, a program run without oneDNN can leave its thread believing that tensors are
         # NHWC, which breaks the oneDNN programs that the thread runs next.
-        self._own_thread = None if onednn or kind == "gpu" else ThreadPoolExecutor(1)
+        self._own_thread = ThreadPoolExecutor(1) if onednn == "none" and kind != "gpu" else None
 
     @property
     def input_shapes(self) -> list[list[int]]:
@@ -177,7 +181,7 @@ class Exportable:
 
     build: Callable[[], nn.Layer]
     shapes: Sequence[Shape]
-    onednn: bool = True
+    onednn: OneDNN = "all"
 
     def _loaded(self, weights: Arrays, source: Path) -> nn.Layer:
         model = self.build()

@@ -21,6 +21,7 @@ from pipeline.segments.matching import within
 from pipeline.segments.timeline import to_seconds
 
 ACTION_COST = 0.75  # log-odds; the terms repeat some of each other's evidence
+INSTANT_COST = 2.75  # log-odds; several spans fit each instant, and each step repeats the last
 HOPELESS, HOPELESS_BOUNDARY = -10, -7.5  # log-odds below which a segment is not weighed
 CELLS_A_STEP, DENSE_CELLS = 8, 20_000  # the most that are weighed: for each step, or in all
 ROOM_FOR_LONGER = 2  # times the longest training action
@@ -114,10 +115,12 @@ def _weigh(evidence: Evidence, habits: Habits, kinds: Sequence[Kind]) -> tuple[A
     log_odds = _sums(evidence.classes / habits.typical[0], bounds)  # (n, kinds)
     short, share = looks < 1, looks[looks < 1, None]
     log_odds[short] += (1 - share) * _log_softmax(log_odds[short] / share)
-    log_odds += anywhere[:, None] - ACTION_COST
+    # An instant's span has no true boundaries, and a network only learns its made-up ones by heart.
+    is_instant = np.array([kind.instant for kind in kinds])
+    log_odds += np.where(is_instant, 0, anywhere[:, None] - ACTION_COST)
     possible = np.arange(lengths.max()) + 1
-    of_instants = np.where(possible == INSTANT_STEPS, 0, -np.inf)[:, None]
-    by_length = np.where([k.instant for k in kinds], of_instants, habits.length_log_odds(possible))
+    of_instants = np.where(possible == INSTANT_STEPS, -INSTANT_COST, -np.inf)[:, None]
+    by_length = np.where(is_instant, of_instants, habits.length_log_odds(possible))
     log_odds += by_length.take(lengths - 1, axis=0)
     if kinds[0].overlaps_itself:  # nothing competes, so classes and lengths can only speak against
         return bounds, np.exp(-np.logaddexp(0, -np.minimum(log_odds, anywhere[:, None])))

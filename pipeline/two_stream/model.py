@@ -29,7 +29,7 @@ def exportable(card: TwoStreamCard, name: str) -> Exportable:
     return Exportable(
         lambda: Fusion({own: build_stream(card, own) for own in STREAMS}, card.fusion),
         [[None, card.stream(own).width_at(card.fusion.layer), None, None] for own in STREAMS],
-        onednn=False,
+        onednn="none",
     )
 
 

@@ -105,7 +105,7 @@ class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
 
         network = AffinityNetwork if blueprint.network.kind == "affinity" else SetNetwork
         # oneDNN has no convolution to speed up here, and in Paddle 3.3 gives wrong activations.
-        return Exportable(lambda: network(blueprint), [[None, blueprint.width]], onednn=False)
+        return Exportable(lambda: network(blueprint), [[None, blueprint.width]], onednn="none")
 
     def probes(
         self, blueprint: WeakBlueprint, weights: Arrays, video: Packed

@@ -1,6 +1,8 @@
 """Each job runs in a fresh process, so that its peak memory is its own."""
 
 import argparse
+import contextlib
+import io
 import multiprocessing
 import os
 import tempfile
@@ -17,6 +19,11 @@ from scripts.bench.timing import Figures
 PARTS = {"bmn": bmn, "weak": weak, "extraction": extraction, "two-stream": two_stream}
 
 
+def _quietly(job: Callable[[Path], Figures], folder: Path) -> Figures:
+    with contextlib.redirect_stdout(io.StringIO()):  # the stages' own lines
+        return job(folder)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time paddle-tal.")
     parser.add_argument("--device", default="auto")
@@ -31,7 +38,7 @@ def main() -> None:
         def measure(job: Callable[[Path], Figures]) -> Figures:
             spawn = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, spawn, runtime.start, (device,)) as pool:
-                return pool.submit(job, Path(scratch)).result()
+                return pool.submit(_quietly, job, Path(scratch)).result()
 
         for name in [arguments.only] if arguments.only else PARTS:
             print("", *PARTS[name].report(measure, Path(scratch)), sep="\n", flush=True)

@@ -58,8 +58,10 @@ def paddlevideo(folder: Path) -> Figures:
     figures = {"step": seconds(partial(step, BATCH), 2, partial(step, 1)), "memory": peak_gb()}
     with paddle.no_grad():
         eager = seconds(partial(network, paddle.rand([4, WIDTH, WINDOW]))) / 4
-    program = Predictor(save_program(network, [[None, WIDTH, WINDOW]], folder / "peer"))
-    return figures | {"window": min(eager, best_inference(program, (WIDTH, WINDOW), (1, 4)))}
+    prefix = save_program(network, [[None, WIDTH, WINDOW]], folder / "peer")
+    programs = Predictor(prefix, "all"), Predictor(prefix, "fused")
+    exported = min(best_inference(program, (WIDTH, WINDOW), (1, 4)) for program in programs)
+    return figures | {"window": min(eager, exported)}
 
 
 def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
