@@ -179,11 +179,11 @@ class BMN(nn.Layer):
         return start + end + classification + CELL_PRIOR_LOGIT
 
 
-def windows_at_once(blueprint: BMNBlueprint, training: Grid | None = None) -> int:
+def windows_at_once(blueprint: BMNBlueprint, grid: Grid | None = None) -> int:
     """As many windows as keep a CPU's activations near its cache, or a GPU busy."""
-    grid, on_cpu = training or blueprint.grid, 2**23 if training else 2**21
+    grid = grid or blueprint.grid
     values = len(grid.cells) * blueprint.network.match_hidden + grid.steps * blueprint.width
-    return max((on_cpu if paddle.get_device() == "cpu" else 2**26) // values, 1)
+    return max((2**23 if paddle.get_device() == "cpu" else 2**26) // values, 1)
 
 
 class Scorer(nn.Layer):

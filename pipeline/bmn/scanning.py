@@ -49,9 +49,12 @@ class Scanner:
         starts = inference_starts(self.layout, self.blueprint.test_stride, video.frames)
         for first in range(0, len(starts), self.batch_size):
             batch = starts[first : first + self.batch_size]
-            windows = [grid.read(video, self.normalizer, start, step) for start in batch]
-            stacked = np.stack(windows) if len(windows) > 1 else windows[0][None]  # saves a copy
-            yield np.round(batch / step).astype(int) - grid.before, *self.forward(stacked)
+            # One read for the whole batch, since its windows overlap.
+            offsets = np.round(batch / step).astype(int)
+            count = offsets[-1] - offsets[0] + grid.steps
+            values = self.normalizer.read(video, batch[0] - grid.before * step, step, count)
+            windows = values[(offsets - offsets[0])[:, None] + np.arange(grid.steps)]
+            yield offsets - grid.before, *self.forward(windows)
 
     def steps(self, video: Packed) -> int:
         return math.ceil(video.frames / self.layout.step_frames(video.frames) - 1e-9)

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.core import runtime
 from pipeline.core.errors import UserError
+from pipeline.core.parallel import in_parallel
 from pipeline.formats.files import atomic_file
 from pipeline.segments import Array
 
@@ -55,30 +57,34 @@ class Packed:
         frames, width = values.shape
         codes = np.empty((frames, width), np.uint8)
         ranges = np.empty((1 + -(-frames // BLOCK), 2, width), np.float32)
-        total, squares = np.zeros(width), np.zeros(width)
-        for row, first in enumerate(range(0, frames, BLOCK), start=1):
-            block = values[first : first + BLOCK]
-            low, high = block.min(axis=0), block.max(axis=0)
+        sums, squares = np.empty((2, len(ranges) - 1, width))  # of each block's levels
+
+        def pack(block: int) -> None:
+            rows = slice(block * BLOCK, (block + 1) * BLOCK)
+            low, high = values[rows].min(axis=0), values[rows].max(axis=0)
             if not (float(low.min()) > -MAX_MAGNITUDE and float(high.max()) < MAX_MAGNITUDE):
-                bad = ~(np.abs(block.astype(np.float64)) < MAX_MAGNITUDE)
+                bad = ~(np.abs(values[rows].astype(np.float64)) < MAX_MAGNITUDE)
                 raise UserError(
-                    f"{name}: frame {first + bad.any(axis=1).argmax()} holds a non-finite value "
-                    f"(NaN, infinite, or beyond {MAX_MAGNITUDE:g}); extract these features again"
+                    f"{name}: frame {rows.start + bad.any(axis=1).argmax()} holds a non-finite "
+                    f"value (NaN, infinite, or beyond {MAX_MAGNITUDE:g}); extract these features "
+                    "again"
                 )
             low = low.astype(np.float32)
             step = np.maximum((high.astype(np.float32) - low) / 255, np.float32(1e-30))
-            levels = np.subtract(block, low, dtype=np.float32)
+            levels = np.subtract(values[rows], low, dtype=np.float32)
             levels /= step
-            codes[first : first + BLOCK] = np.rint(levels, out=levels)
-            ranges[row] = low, step
-            # Moments about the first block's low, so that a large offset cancels nothing.
-            shift = low.astype(np.float64) - ranges[1, 0]
-            linear = step * levels.sum(axis=0).astype(np.float64)
-            total += linear + len(block) * shift
-            squares += np.einsum("fw,fw->w", levels, levels) * step.astype(np.float64) ** 2
-            squares += 2 * shift * linear + len(block) * shift**2
-        variance = np.maximum(squares / frames - (total / frames) ** 2, 0)
-        ranges[0] = ranges[1, 0] + total / frames, np.sqrt(variance)
+            codes[rows], ranges[1 + block] = np.rint(levels, out=levels), (low, step)
+            sums[block], squares[block] = levels.sum(axis=0), np.einsum("fw,fw->w", levels, levels)
+
+        shares = np.array_split(np.arange(len(sums)), runtime.threads())
+        list(in_parallel(lambda blocks: list(map(pack, blocks)), shares))
+        # Moments about the first block's low, so that a large offset cancels nothing.
+        sizes = np.minimum(frames - BLOCK * np.arange(len(sums)), BLOCK)
+        shifts, steps = ranges[1:, 0].astype(float) - ranges[1, 0], ranges[1:, 1].astype(float)
+        sums *= steps
+        mean = (sums.sum(axis=0) + sizes @ shifts) / frames
+        power = (squares * steps**2 + 2 * shifts * sums).sum(axis=0) + sizes @ shifts**2
+        ranges[0] = ranges[1, 0] + mean, np.sqrt(np.maximum(power / frames - mean**2, 0))
         return cls(codes, ranges)
 
     @staticmethod
@@ -128,8 +134,6 @@ class Packed:
         values[: edges[0]] = values[edges[-1] :] = 0
         for block in np.flatnonzero(np.diff(edges)):
             rows, (low, step) = slice(edges[block], edges[block + 1]), self.ranges[1 + block]
-            part = values[rows]
-            part[:] = self.codes[frames[rows]]
-            part *= step / scale
-            part += (low - centre) / scale
+            np.multiply(self.codes[frames[rows]], step / scale, out=values[rows])
+            values[rows] += (low - centre) / scale
         return values

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial
+from itertools import islice
 
 import numpy as np
+from more_itertools import spy
 
 from pipeline.localizing.candidates import Candidates
 from pipeline.localizing.settings import Decode
@@ -44,14 +46,18 @@ def rows_to_rank(decoder: Decoder, budget: int) -> int:
     return budget * (MOST_BUDGETS if decoder.row_sharing else 1)
 
 
+def _rows_due(ranked: Segments, decoder: Decoder, budget: int) -> int:
+    """A video's share of the budget follows its rows, so busy videos get more."""
+    if not (decoder.row_sharing and decoder.typical_mass):
+        return budget
+    busyness = (score_mass(ranked, budget) / decoder.typical_mass) ** decoder.row_sharing
+    return min(max(math.ceil(SURPLUS * budget * busyness), 1), MOST_BUDGETS * budget)
+
+
 def trimmed(ranked: Segments, decoder: Decoder, budget: int) -> Segments:
-    """A video's rows. Its share of the budget follows their number, so busy videos get more."""
     if decoder.method == "soft_nms" and not decoder.per_video:
         return ranked
-    if not (decoder.row_sharing and decoder.typical_mass):
-        return ranked[:budget]
-    busyness = (score_mass(ranked, budget) / decoder.typical_mass) ** decoder.row_sharing
-    return ranked[: max(math.ceil(SURPLUS * budget * busyness), 1)]
+    return ranked[: _rows_due(ranked, decoder, budget)]
 
 
 class VideoDecoding:
@@ -86,7 +92,11 @@ class VideoDecoding:
         return suppress(rows, keep=keep) if decoder.per_video else rows.ranked()
 
     def proposals(self, decoder: Decoder, budget: int) -> Segments:
-        return trimmed(self.ranked(decoder, rows_to_rank(decoder, budget)), decoder, budget)
+        if decoder.method == "soft_nms":
+            return trimmed(self.ranked(decoder, rows_to_rank(decoder, budget)), decoder, budget)
+        first, picks = spy(self.hypotheses.picks(self.weights(decoder)), budget)
+        due = _rows_due(self.hypotheses.listed(first), decoder, budget)
+        return self.hypotheses.listed(islice(picks, due))
 
     def detections(self, decoder: Decoder, classes: Sequence[str]) -> Segments:
         """The best guess at each action, scored by expected recall times class probability."""

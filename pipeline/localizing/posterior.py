@@ -112,16 +112,14 @@ def _weigh(evidence: Evidence, habits: Habits, kinds: Sequence[Kind]) -> tuple[A
     # Neighbouring steps say much the same, so a typical action counts as one look at its class.
     # A shorter one still gets a whole look at which class it is.
     looks = lengths / habits.typical[0]
-    log_odds = _sums(evidence.classes / habits.typical[0], bounds)  # (n, kinds)
-    short, share = looks < 1, looks[looks < 1, None]
-    log_odds[short] += (1 - share) * _log_softmax(log_odds[short] / share)
-    # An instant's span has no true boundaries, and a network only learns its made-up ones by heart.
-    is_instant = np.array([kind.instant for kind in kinds])
-    log_odds += np.where(is_instant, 0, anywhere[:, None] - ACTION_COST)
-    possible = np.arange(lengths.max()) + 1
-    of_instants = np.where(possible == INSTANT_STEPS, -INSTANT_COST, -np.inf)[:, None]
-    by_length = np.where(is_instant, of_instants, habits.length_log_odds(possible))
-    log_odds += by_length.take(lengths - 1, axis=0)
+    sums, short = _sums(evidence.classes, bounds), looks < 1  # (n, kinds), and (n,)
+    log_odds = sums / habits.typical[0] + (anywhere[:, None] - ACTION_COST)
+    log_odds[short] += (1 - looks[short, None]) * _log_softmax(sums[short] / lengths[short, None])
+    log_odds += habits.length_log_odds(np.arange(lengths.max()) + 1).take(lengths - 1, axis=0)
+    # The span about an instant has made-up boundaries, which a network only learns by heart.
+    instants, fits = [kind.instant for kind in kinds], lengths[:, None] == INSTANT_STEPS
+    by_class = sums[:, instants] / INSTANT_STEPS - INSTANT_COST
+    log_odds[:, instants] = np.where(fits, by_class, -np.inf)
     if kinds[0].overlaps_itself:  # nothing competes, so classes and lengths can only speak against
         return bounds, np.exp(-np.logaddexp(0, -np.minimum(log_odds, anywhere[:, None])))
     return bounds, chain_chances(bounds, log_odds, habits.follows.astype(float))

@@ -59,7 +59,7 @@ class Outcome(Validated):
     @cached_property
     def recalled(self) -> Array:
         """(actions, thresholds) whether each of `actions` is found within the budget."""
-        return np.concatenate(self.recall.first_hits) != NEVER
+        return self.recall.first_hits != NEVER
 
     @cached_property
     def precisions(self) -> dict[str, float]:

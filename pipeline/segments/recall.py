@@ -21,8 +21,7 @@ class Recall:
     """What each labelled video contributes to the curve. All results are percentages."""
 
     videos: list[str]
-    first_hits: list[Array]  # per video, (actions, thresholds): rank of the first match, or NEVER
-    rows_used: Array  # (videos, POINTS)
+    first_hits: Array  # (all actions, thresholds): the rank of the first match, or NEVER
     hits: Array  # (videos, POINTS): actions recalled, averaged over thresholds
     actions: Array  # (videos,)
 
@@ -68,19 +67,25 @@ def measure_recall(
     videos = [video for video, actions in truth.items() if len(actions)]
     allowed = budget * float(len(videos))
     share = allowed / max(sum(map(len, proposals.values())), 1)
-    rows = [proposals.get(video, Segments.of()) for video in videos]
-    kept = np.array([min(int(len(own) * share), len(own)) for own in rows])
+    none = Segments.of()
+    rows = [proposals.get(video, none) for video in videos]
+    kept = np.array([min(int(count * share), count) for count in map(len, rows)])
     fractions = np.arange(1, POINTS + 1) / POINTS * (allowed / max(kept.sum(), 1))
     rows_used = np.minimum((kept[:, None] * fractions).astype(int), kept[:, None])
 
-    first_hits, hits, least = [], [], thresholds.min()
-    for video, own, count, used in zip(videos, rows, kept, rows_used, strict=True):
-        best = own.bounds[np.argsort(-own.scores, kind="stable")[:count]]
-        pairs = close_pairs(truth[video].bounds, best, least, tolerance_s)
-        ranks = np.full((len(truth[video]), len(thresholds)), count)
-        pair, level = np.nonzero(pairs.closeness[:, None] >= thresholds)
-        np.minimum.at(ranks, (pairs.actions[pair], level), pairs.rows[pair])
-        first_hits.append(np.where(ranks < count, ranks, NEVER))
-        hits.append(np.searchsorted(np.sort(ranks, axis=None), used) / len(thresholds))
     actions = np.array([len(truth[video]) for video in videos])
-    return Recall(videos, first_hits, rows_used, np.array(hits), actions)
+    found, least, before = [], thresholds.min(), actions.cumsum() - actions
+    for video, own, count, offset in zip(videos, rows, kept.tolist(), before.tolist(), strict=True):
+        best = own.bounds.take(np.argsort(-own.scores, kind="stable")[:count], axis=0)
+        pairs = close_pairs(truth[video].bounds, best, least, tolerance_s)
+        found.append((pairs.rows, pairs.actions + offset, pairs.closeness))
+    ranks, matched, closeness = map(np.concatenate, zip(*found, strict=True))
+    first_hits = np.full((actions.sum(), len(thresholds)), NEVER)
+    pair, level = np.nonzero(closeness[:, None] >= thresholds)
+    np.minimum.at(first_hits, (matched[pair], level), ranks[pair])
+
+    # With each video's ranks in a range of their own, one search counts the hits of all.
+    bases = np.arange(len(videos))[:, None] * (kept.max() + 1)
+    keys = np.sort(bases.repeat(actions, axis=0) + np.minimum(first_hits, kept.max()), axis=None)
+    hits = np.searchsorted(keys, bases + rows_used) - np.searchsorted(keys, bases)
+    return Recall(videos, first_hits, hits / len(thresholds), actions)

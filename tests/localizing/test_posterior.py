@@ -122,3 +122,10 @@ def test_named_candidates_are_stored_and_fused(tmp_path):
     best = fuse([stored, second, second]).named.ranked()[:2]
     assert best.labels.tolist() == ["b", "a"]
     assert best.scores == pytest.approx([2 / 3, 1 / 3], abs=0.01)
+
+
+def test_an_instant_is_placed_by_its_class_whatever_its_boundaries_say():
+    actions = actions_of((20, 20, "a"), (50, 50, "b"))
+    evidence = evidence_for(actions, find_kinds([actions], named=True), 80)
+    evidence.starts[:], evidence.ends[:] = np.roll(evidence.starts, 2), np.roll(evidence.ends, 2)
+    assert listed(detected(actions, 80, evidence)) == listed(actions)

@@ -60,3 +60,20 @@ def test_pairs_are_found_across_blocks_of_rows():
     rows = Segments.of(np.arange(1500)[:, None] + [0, 4])
     chances = Hypotheses(rows, np.array([0.5])).chances(rows.scores, 0.5)
     assert chances.tolist() == [2, *[3] * 1498, 2]
+
+
+def test_long_segments_are_weighed_many_places_at_a_time():
+    rng = np.random.default_rng(0)
+    bounds = np.array([(0, 9), (1, 10), (2, 11), (9, 20), (10, 21), (11, 19), (12, 22)])
+    log_odds, follows = rng.normal(0, 2, (len(bounds), CLASSES)), rng.uniform(0.1, 3, (3, 3))
+    expected = by_enumeration(bounds, log_odds, follows)
+    assert chain_chances(bounds, log_odds, follows) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rival", [2, -20])
+def test_a_negligible_segment_still_gets_its_own_chance(rival):
+    bounds = np.array([(0, 4), (2, 6), (5, 9)])
+    log_odds = np.array([[rival, -30], [-15, -16], [-12, -30]], float)
+    follows = np.random.default_rng(0).uniform(0.1, 3, (3, 3))
+    expected = by_enumeration(bounds, log_odds, follows)
+    assert chain_chances(bounds, log_odds, follows) == pytest.approx(expected, rel=1e-4, abs=0)
