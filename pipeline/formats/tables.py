@@ -67,7 +67,9 @@ class Table:
                 )
             row = {key: "" if place is None else cells[place] for key, place in places.items()}
             if any("\n" in cell for cell in row.values()):
-                raise UserError(f"{where} ends a row with a line break in a cell; check its quotes")
+                raise UserError(
+                    f"{where}: a cell holds a line break; remove it, or check its quotes"
+                )
             yield where, row
 
 

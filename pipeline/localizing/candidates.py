@@ -118,3 +118,4 @@ def fuse(members: Sequence[Candidates]) -> Candidates:
 
 
 Scan = Callable[[Packed, float], Candidates]  # from a video and its frame rate
+Load = Callable[[str], Candidates]  # from a video's name

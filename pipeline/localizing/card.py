@@ -1,7 +1,7 @@
 """A localizer's model.json: what it was built for, what it may be given, and how it is decoded."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ from pipeline.core.errors import UserError
 from pipeline.core.settings import Section
 from pipeline.formats.features import Features
 from pipeline.formats.model_card import ExportCard
-from pipeline.localizing.candidates import Candidates
+from pipeline.formats.submission import Results
+from pipeline.localizing.candidates import Candidates, Load
 from pipeline.localizing.decoding import Decoder, VideoDecoding, as_chances
 from pipeline.localizing.kinds import Kind
 from pipeline.localizing.picking import pick_rows
@@ -64,13 +65,8 @@ class Card(ExportCard):
     decoder: Decoder
 
     @classmethod
-    def choose_decoder(
-        cls,
-        settings: Any,
-        truth: Mapping[str, Segments],
-        load: Callable[[str], Candidates],
-    ) -> Any:
-        return choose_decoder(settings, truth, load)
+    def choose_decoder(cls, settings: Any, truth: Results, load: Load, held_out: bool) -> Any:
+        return choose_decoder(settings, truth, load, held_out)
 
     def decode(self, candidates: Candidates) -> Prediction:
         video = VideoDecoding(candidates, tiou_thresholds(self.max_tiou))

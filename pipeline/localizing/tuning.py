@@ -1,12 +1,12 @@
 """Choose a decoder on validation outputs."""
 
-from collections.abc import Callable, Mapping
 from itertools import product
 
 import numpy as np
 
 from pipeline.core.console import progress
-from pipeline.localizing.candidates import Candidates
+from pipeline.formats.submission import Results
+from pipeline.localizing.candidates import Load
 from pipeline.localizing.decoding import MOST_BUDGETS, Decoder, VideoDecoding, score_mass, trimmed
 from pipeline.localizing.evaluation import TOLERANCE_FRAMES
 from pipeline.localizing.settings import Decode, LocalizerSettings
@@ -34,11 +34,7 @@ def _rankers(own: Decoder) -> list[Decoder]:
 
 
 def try_decoder(
-    settings: LocalizerSettings,
-    decoder: Decoder,
-    truth: Mapping[str, Segments],
-    ranked: Mapping[str, Segments],
-    frame_s: float,
+    settings: LocalizerSettings, decoder: Decoder, truth: Results, ranked: Results, frame_s: float
 ) -> tuple[Decoder, Recall]:
     """The decoder fitted to the rows that it ranked, and the recall of its proposals."""
     budget = settings.max_proposals
@@ -49,7 +45,7 @@ def try_decoder(
     return decoder, measure_recall(truth, proposals, budget, settings.thresholds, tolerance_s)
 
 
-def first_decoder(settings: Decode, truth: Mapping[str, Segments], named: bool) -> Decoder:
+def first_decoder(settings: Decode, truth: Results, named: bool) -> Decoder:
     """The settings' own. Sharing rows loses a little to rounding, so `auto` may leave it out."""
     counts = [len(actions) for actions in truth.values()]
     is_even = len(counts) >= 3 and np.std(counts) < EVEN_SPREAD * np.mean(counts)
@@ -65,12 +61,15 @@ def noise_margin(recall: Recall) -> float:
 
 
 def choose_decoder(
-    settings: LocalizerSettings, truth: Mapping[str, Segments], load: Callable[[str], Candidates]
+    settings: LocalizerSettings, truth: Results, load: Load, held_out: bool = True
 ) -> Decoder:
-    """A rival replaces the first decoder only if its lead is beyond the validation set's noise."""
+    """A rival replaces the first decoder only if its lead is beyond the validation set's noise.
+
+    Videos that are not `held_out` flatter a sharp decoder, so no rival is tried on them.
+    """
     busiest_first = sorted(truth, key=lambda name: -len(truth[name]))
     truth = {name: truth[name] for name in busiest_first[:: -(-len(truth) // MOST_VIDEOS)]}
-    compare = sum(len(actions) > 0 for actions in truth.values()) >= FEWEST_VIDEOS
+    compare = held_out and sum(len(actions) > 0 for actions in truth.values()) >= FEWEST_VIDEOS
     named = load(next(iter(truth))).named is not None
     first_ranker = first_decoder(settings.decode, truth, named)
     rankers, budget = _rankers(first_ranker)[: None if compare else 1], settings.max_proposals

@@ -84,9 +84,8 @@ def _label(job: Job, teacher: str, known: Labels) -> Labels:
         return scan(index.open(name), index.videos[name].fps)
 
     truth = dict(itertools.islice(known.truth.items(), CALIBRATING_VIDEOS))
-    card = job.card(
-        {}, job.family.card.choose_decoder(job.settings, truth, functools.cache(candidates))
-    )
+    load = functools.cache(candidates)
+    card = job.card({}, job.family.card.choose_decoder(job.settings, truth, load, held_out=False))
     videos = []
     for name in progress(unlabelled(job), "labelling"):
         entry, actions = index.videos[name], _sure(card, candidates(name)).in_time_order()

@@ -79,9 +79,8 @@ def _rehearse(job: Job) -> float:
     scan = job.trial_scan(weights_of(_task(job, job.folds[0]).model), job.settings.onnx)
     export_s, video = time.monotonic() - started, index.open(name)
     candidates = scan(video, index.videos[name].fps)
-    decoder = family.card.choose_decoder(
-        job.settings, {name: job.known.truth[name]}, lambda _: candidates
-    )
+    truth = {name: job.known.truth[name]}
+    decoder = family.card.choose_decoder(job.settings, truth, lambda _: candidates, held_out=False)
     job.card({}, decoder).decode(candidates)
     frame_s = (time.monotonic() - started - export_s) / video.frames
     # Validation videos are decoded in several ways, and test videos pass through every model.

@@ -80,14 +80,15 @@ def make(job: Job) -> Made:
         candidates |= cached_candidates(
             job.index, labels.videos, results.candidates, keys[fold.name], job.scan([fold.name])
         )
+    is_held_out = bool(held_out_labels(job.folds).videos)
     decoder = job.family.card.choose_decoder(
-        settings, truth, lambda name: Candidates.load(candidates[name])
+        settings, truth, lambda name: Candidates.load(candidates[name]), is_held_out
     )
     last = job.refit.name
     card = job.card({last: keys[last]} if last in keys else keys, decoder)
     shutil.rmtree(results.folder, ignore_errors=True)
     measured = Made([], "no video is held out, so there is no score")
-    if held_out_labels(job.folds).videos:
+    if is_held_out:
         measured = _validate(job, card, candidates)
     listing = save_listing(job.paths, results, candidates)
     outputs += [*measured.outputs, *candidates.values(), listing]

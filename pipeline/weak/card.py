@@ -1,11 +1,13 @@
 """What a weakly-supervised model was built for, and how its activations are decoded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pipeline.localizing.candidates import Candidates
+from pipeline.formats.submission import Results
+from pipeline.localizing.candidates import Candidates, Load
 from pipeline.localizing.card import Blueprint, Card, Prediction
 from pipeline.localizing.family import Instances, Material
 from pipeline.localizing.picking import pick_rows
@@ -28,12 +30,7 @@ class WeakCard(Card):
     decoder: WeakDecode  # type: ignore[assignment]
 
     @classmethod
-    def choose_decoder(
-        cls,
-        settings: WeakSettings,
-        truth: Mapping[str, Segments],
-        load: Callable[[str], Candidates],
-    ) -> WeakDecode:
+    def choose_decoder(cls, settings: Any, truth: Results, load: Load, held_out: bool) -> Any:
         return settings.decode
 
     def decode(self, candidates: Candidates) -> Prediction:

@@ -160,3 +160,17 @@ def test_what_cannot_be_read_is_named(tmp_path, name, content, cause):
     with pytest.raises(UserError, match=cause) as caught:
         read(tmp_path, content, name)
     assert name in str(caught.value)
+
+
+def test_a_via_file_takes_times_as_an_input_method_types_them(tmp_path):
+    WRITERS["via_segments"](tmp_path, {"match": [(50, 75, "serve")]})
+    path = tmp_path / "via.csv"
+    path.write_text(path.read_text("utf-8-sig").replace("2.0", "２．０"), "utf-8")
+    assert "２" in path.read_text("utf-8")
+    assert rows_of(read_labels(path).videos["match"]) == [(2, 3, "serve")]
+
+
+def test_an_unclosed_quote_does_not_swallow_the_next_row(tmp_path):
+    (tmp_path / "labels.csv").write_text('video,start,end,label\na,1,2,"serve\na,3,4,lob\n')
+    with pytest.raises(UserError, match="line 3: a cell holds a line break"):
+        read_labels(tmp_path / "labels.csv")

@@ -35,3 +35,10 @@ def test_a_rival_wins_only_by_a_lead_beyond_noise(videos, misleading, method, ex
     truth = {str(number): ACTION for number in range(videos)}
     chosen = choose_decoder(settings, truth, lambda name: candidates(int(name) < misleading))
     assert chosen.method == expected
+
+
+def test_no_rival_is_chosen_on_training_videos():
+    settings = LocalizerSettings(max_proposals=5, decode={"row_sharing": 0})
+    truth = {str(number): ACTION for number in range(12)}
+    chosen = choose_decoder(settings, truth, lambda _: candidates(True), held_out=False)
+    assert chosen.method == "expected_recall"

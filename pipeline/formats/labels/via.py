@@ -1,6 +1,7 @@
 """The VGG Image Annotator's video labels: either of its CSV exports, or a saved project."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,7 +51,8 @@ def read_table(table: Table, reading: Reading) -> Iterator[Video]:
             for key in ("files", "values", "times", "shape")
         )
         if times is None:  # a spreadsheet may have saved these two with decimal commas
-            times = [cells[key].replace(",", ".") or None for key in ("start", "end")]
+            typed = (unicodedata.normalize("NFKC", cells[key]) for key in ("start", "end"))
+            times = [time.replace(",", ".") or None for time in typed]
         regions.append(_Region(where, (files or [""])[0], times, bool(shape), values or {}))
     text = read_text(reading.path) if reading.path.suffix.lower() in TEXT_SUFFIXES else ""
     comment = re.search(r"^# ATTRIBUTE = (\{.*\})", text, re.MULTILINE)
