@@ -1,4 +1,4 @@
-"""What each part of the default recipe adds, on the first split of real data sets."""
+"""What each part of the default recipe adds, on real sets' first splits and on generated matches."""
 
 import argparse
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline import api
+from pipeline.dataset import demo
 from scripts.benchmarks import mean_ap
 from scripts.compare import HAPT_SETTINGS, hapt_contests, held_out
 
@@ -34,7 +35,10 @@ def scores(sets: list[Path], hapt: Path, runs: Path, changes: dict[str, object])
         api.run(folder / "split1/raw", runs / folder.name, "default", changes)
         found.append(mean_ap(folder / "split1/answers.json", runs / folder.name / "ranked.json"))
     result = api.run(hapt, runs / "hapt", "default", HAPT_SETTINGS | changes)
-    return [*found, api.evaluate(held_out(hapt), result.submission, 25).auc]
+    found.append(api.evaluate(held_out(hapt), result.submission, 25).auc)
+    answers = demo.generate(hapt.with_name("generated"), train=10, test=12)
+    result = api.run(answers.parent, runs / "generated", "default", changes)
+    return [*found, api.evaluate(answers, result.submission).auc]
 
 
 def main() -> None:
@@ -54,7 +58,7 @@ def main() -> None:
         cells = (f"{np.mean(own):.1f} ± {np.std(own):.1f}" for own in np.transpose(by_seed))
         rows.append(f"| {name} | {' | '.join(cells)} |")
         print(rows[-1], flush=True)
-    headings = [f"{folder.name}, mAP" for folder in arguments.sets] + ["HAPT, AUC"]
+    headings = [f"{folder.name}, mAP" for folder in arguments.sets] + ["HAPT, AUC", "Generated"]
     print(f"| Variant | {' | '.join(headings)} |\n|{'---|' * (1 + len(headings))}", *rows, sep="\n")
 
 
