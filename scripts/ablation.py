@@ -1,4 +1,4 @@
-"""What each part of the default recipe adds, on real sets' first splits and on generated matches."""
+"""What each part of the default recipe adds, on real data and on generated matches."""
 
 import argparse
 from pathlib import Path
