@@ -27,10 +27,12 @@ class Candidates:
     named: Segments | None = None  # where a model gives it, the chance of each (segment, class)
 
     @classmethod
-    def of(cls, segments: Segments, *fields: Any, **named_fields: Any) -> "Candidates":
+    def of(
+        cls, segments: Segments, class_scores: Array, step_s: float, window_s: float, **more: Any
+    ) -> "Candidates":
         """Of a model that weighs a video as one window, and picks no peaks."""
-        count = len(segments)
-        return cls(segments, np.zeros(count, int), np.ones(count, bool), *fields, **named_fields)
+        windows, is_peak = np.zeros(len(segments), int), np.ones(len(segments), bool)
+        return cls(segments, windows, is_peak, class_scores, step_s, window_s, **more)
 
     def __getitem__(self, rows: Array) -> "Candidates":
         windows, is_peak = self.windows[rows], self.is_peak[rows]

@@ -119,10 +119,9 @@ class Ensemble:
         naming = shares * [bool(card.blueprint.classes) for card in self.cards]
         naming = naming / naming.sum() if naming.any() else shares
         kinds, found = self._kinds(itertools.compress(self.cards, naming)), {}
+        factors = naming * np.count_nonzero(naming)  # which the average divides by again
         for name, proposals in self._proposals(opinions, shares).items():
-            named = _scaled(
-                [run[name].named for run in opinions], naming * np.count_nonzero(naming)
-            )
+            named = _scaled([run[name].named for run in opinions], factors)
             picked = pick_rows(average_named(named), kinds, opinions[0][name].step_s)
             found[name] = Prediction(proposals, *picked)
         return found

@@ -157,6 +157,7 @@ def open_run(kind: type[Kind], request: Request, family: str = "") -> Iterator[R
         try:
             yield run
         except Exception as error:
+            # Under make, an earlier command may have stored the same mistake and succeeded.
             asks_anew = request.data or request.config or request.changes
             if changed or (asks_anew and not isinstance(error, StaleError)):
                 _forget(paths)

@@ -48,17 +48,19 @@ def _sure(card: Card, candidates: Candidates) -> Segments:
     """
     if (named := candidates.named) is None:  # the decoder's own cut has chosen the detections
         return card.decode(candidates).detections
+    # With each track's classes as one, a segment's chances of being any of them add up.
     kinds, named = card.blueprint.kinds, named.ranked()
     merged = [kind.model_copy(update={"label": str(kind.track)}) for kind in kinds]
-    by_track = replace(
-        named, labels=np.array([k.label for k in merged])[kind_numbers(named, kinds)]
-    )
+    tracks = np.array([kind.label for kind in merged])[kind_numbers(named, kinds)]
+    by_track = replace(named, labels=tracks)
     found, _ = pick_rows(average_named([by_track]), list(dict.fromkeys(merged)), candidates.step_s)
 
     def places(rows: Segments) -> Iterable[tuple[object, ...]]:
         return zip(rows.labels.tolist(), *rows.bounds.round(6).T.tolist(), strict=True)
 
-    likeliest = dict(zip(places(by_track[::-1]), named.labels[::-1], strict=True))
+    likeliest: dict[object, str] = {}
+    for place, label in zip(places(by_track), named.labels, strict=True):  # best first
+        likeliest.setdefault(place, label)
     return Segments.of(found.bounds, found.scores, [likeliest[place] for place in places(found)])
 
 

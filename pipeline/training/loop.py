@@ -133,8 +133,8 @@ class Trainer:
         steps = self.task.steps_per_epoch
         pieces = prefetch(self._pieces(epoch, self.step - epoch * steps))
         self.task.before_steps(epoch)
-        forgets = self.settings.method == "sgd" or epoch == self.task.thaw_epoch
-        if forgets and self.step == epoch * steps:
+        drops_momentum = self.settings.method == "sgd" or epoch == self.task.thaw_epoch
+        if drops_momentum and self.step == epoch * steps:
             self.optimizer = make_optimizer(self.settings, self.parameters)
         while self.step < (epoch + 1) * steps:
             rng = np.random.default_rng([self.common.seed, self.step, runtime.rank()])

@@ -61,8 +61,8 @@ class WeakScanner:
             frames = np.minimum(runs.bounds * blueprint.frames_per_snippet, video.frames)
             named = replace(runs, bounds=to_seconds(frames, fps))
         step_s, whole_s = (to_seconds(n, fps) for n in (blueprint.frames_per_snippet, video.frames))
-        extras = {"video_scores": scores}
-        return Candidates.of(Segments.of(), activations, step_s, whole_s, extras, named)
+        more = {"extras": {"video_scores": scores}, "named": named}
+        return Candidates.of(Segments.of(), activations, step_s, whole_s, **more)
 
 
 class WeakFamily(Family[WeakSettings, Instances, WeakBlueprint]):
