@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from unittest import mock
 
 import numpy as np
 import paddle
@@ -35,6 +36,8 @@ PROGRAM_FOLDER = f"paddle-{paddle.__version__.split('.')[0]}"  # 2 and 3 cannot 
 TOLERANCE = 5e-3
 # These fusions lose track of shapes, and Paddle then rejects its own program.
 SHAPE_BREAKING_PASSES = ("operator_reshape_onednn_fuse_pass", "operator_unsqueeze_onednn_fuse_pass")
+# This only rewords error messages, and it crashes if any caller's path holds a comma.
+TRACEBACK_REWRITER = "paddle.jit.dy2static.program_translator.update_op_callstack_with_origin_info"
 # Which operators oneDNN runs on a CPU. It speeds up images' networks most with "all", but it copies
 # a tensor to reshape it, so a network of matrix products gives it only those that it can fuse.
 OneDNN = Literal["all", "fused", "none"]
@@ -106,7 +109,7 @@ def save_program(model: nn.Layer, shapes: Sequence[Shape], folder: Path) -> Path
     specs = [paddle.static.InputSpec(list(s), "float32", f"input{i}") for i, s in enumerate(shapes)]
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), mock.patch(TRACEBACK_REWRITER, lambda program: program):
         warnings.simplefilter("ignore")  # the tracer's remarks on Paddle's own code
         paddle.jit.save(model, str(partial / "model"), specs)
     for path in partial.iterdir():

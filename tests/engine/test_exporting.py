@@ -1,4 +1,5 @@
 import contextlib
+import runpy
 from functools import partial
 
 import numpy as np
@@ -57,3 +58,12 @@ def test_a_paddle_without_onednn_predicts_the_same(finished, monkeypatch):
         monkeypatch.delattr(paddle.inference.Config, name)
     found = api.load_model(finished / "run").predict(easy_video(100)[0]).detections
     assert np.array_equal(found.bounds, expected.bounds)
+
+
+def test_a_script_whose_path_holds_a_comma_can_export(tmp_path):
+    script = tmp_path / "tennis, 2026.py"
+    script.write_text("prefix = save(model, [[None, 3]], folder)")
+    given = {"save": exporting.save_program, "model": nn.Linear(3, 2), "folder": tmp_path / "out"}
+    prefix = runpy.run_path(str(script), given)["prefix"]
+    [found] = exporting.Predictor(prefix)(probe := np.ones((1, 3), np.float32))
+    assert found == pytest.approx(given["model"](paddle.to_tensor(probe)).numpy(), abs=1e-2)
