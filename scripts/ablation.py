@@ -18,6 +18,7 @@ SAME_NETWORK: dict[str, dict[str, object]] = {
     "No top-up on the validation videos": {"refit": False},
 }
 NETWORKS: dict[str, dict[str, object]] = {
+    "No drift": {"train.drift": 0},
     "No feature noise": {"train.feature_noise": 0},
     "No channel dropout": {"train.channel_dropout": 0},
     "No time stretch": {"train.stretch": 1},
@@ -44,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", type=Path, nargs="+", help="as scripts.benchmarks takes them")
     parser.add_argument("--hapt", type=Path, required=True, help="HAPT in the contest's layout")
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
     arguments, rows = parser.parse_args(), []
     hapt = hapt_contests(arguments.hapt, arguments.out)[0]

@@ -58,6 +58,7 @@ def looks_fitted(
 
 class Augmentation(NamedTuple):
     feature_noise: float  # the deviation of fresh noise on every value
+    drift: float  # the deviation of one offset for each channel of a window
     channel_dropout: float  # the share of channels that a window loses
     mix: float  # the most of a step that comes from an unrelated stretch of video
 
@@ -73,6 +74,7 @@ class Augmentation(NamedTuple):
         noise = max((0.04 + 0.02 * fitted) * math.sqrt(width), 0.3)
         sized = cls(
             feature_noise=need * noise,
+            drift=need * (0.15 + 0.35 * fitted),
             channel_dropout=need * 0.3 * min(width / WIDE, 1),
             mix=fitted * FULL_MIX,
         )

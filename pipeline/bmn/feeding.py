@@ -1,7 +1,7 @@
 """Training windows go to the device as packed bytes, and are unpacked and disturbed there.
 
-The host only chooses frames and draws a few small tables. Normalisation and dropped channels
-fold into each block's gain and offset, so they cost nothing for each value.
+The host only chooses frames and draws a few small tables. Normalisation, drift and dropped
+channels all fold into each block's gain and offset, so they cost nothing for each value.
 """
 
 import functools
@@ -67,7 +67,7 @@ class Feeder:
 
     def pack(self, windows: Sequence[Window], normalizer: Normalizer) -> tuple[Array, list[Array]]:
         """(windows, steps, taps, width) bytes, and the tables that `unpack` needs."""
-        dropout = self.augmentation.channel_dropout
+        _, drift, dropout, _ = self.augmentation
         codes = np.empty((len(windows), self.steps, self.taps, self.width), np.uint8)
         rows, weights = np.empty((2, *codes.shape[:3]), np.float32)
         noise_rows, tables, count = np.empty(codes.shape[:2], np.float32), [], 0
@@ -78,13 +78,14 @@ class Feeder:
             inside = weights[position].any(axis=1)
             noise_rows[position] = rng.integers(1, NOISE_ROWS, self.steps) * inside
             kept = (rng.random(self.width, np.float32) >= dropout) / np.float32(1 - dropout)
+            shift = rng.standard_normal(self.width, np.float32) * np.float32(drift)
             for number, (video, frames) in enumerate(sources):
                 taps = slice(number * self.own_taps, (number + 1) * self.own_taps)
                 codes[position, :, taps] = video.codes[frames]
                 blocks = np.unique(frames // BLOCK)
                 rows[position, :, taps] = count + blocks.searchsorted(frames // BLOCK)
                 table = video.ranges[1 + blocks]  # (blocks, 2, width): low and step
-                table[:, 0] -= normalizer.centre_of(video)
+                table[:, 0] += shift * normalizer.scale - normalizer.centre_of(video)
                 tables.append(table * (kept / normalizer.scale))
                 count += len(blocks)
         return codes, [rows, weights, noise_rows, np.concatenate(tables)]

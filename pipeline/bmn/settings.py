@@ -57,11 +57,12 @@ class Network(Section):
 
 
 class Train(LocalizerTrain):
-    """Null sizes a value from the data. Only `chain` scores use channel dropout and mixing."""
+    """Null sizes a value from the data. Only `chain` scores use drift, dropout and mixing."""
 
     batch_size: Size = 6
     learning_rate: Positive = 3e-3
     feature_noise: NonNegative | None = None
+    drift: NonNegative | None = None
     channel_dropout: Annotated[float, Field(ge=0, lt=1)] | None = None
     mix: Share | None = None
     stretch: Annotated[float, Field(ge=1, le=4)] = 1.3

@@ -50,8 +50,8 @@ def fed(augmentation, start, step):
 @pytest.mark.parametrize(("start", "step"), [(-7, 1), (50.3, 1.3), (60, 3)])
 def test_the_device_unpacks_what_prediction_reads_and_leaves_padding_blank(start, step):
     plain = NORMALIZER.read(VIDEO, start, step, 40)
-    assert fed(Augmentation(0, 0, 0), start, step) == pytest.approx(plain, abs=1e-5)
-    for part in np.eye(3) / 2:
+    assert fed(Augmentation(0, 0, 0, 0), start, step) == pytest.approx(plain, abs=1e-5)
+    for part in np.eye(4) / 2:
         disturbed = fed(Augmentation(*part.tolist()), start, step)
         assert np.abs(disturbed - plain).mean() > 0.05
         assert not disturbed[~plain.any(axis=1)].any()
