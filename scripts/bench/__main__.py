@@ -1,8 +1,6 @@
 """Each job runs in a fresh process, so that its peak memory is its own."""
 
 import argparse
-import contextlib
-import io
 import multiprocessing
 import os
 import tempfile
@@ -14,14 +12,9 @@ import paddle
 
 from pipeline.core import runtime
 from scripts.bench import bmn, extraction, two_stream, weak
-from scripts.bench.timing import Figures
+from scripts.bench.timing import Figures, quietly
 
 PARTS = {"bmn": bmn, "weak": weak, "extraction": extraction, "two-stream": two_stream}
-
-
-def _quietly(job: Callable[[Path], Figures], folder: Path) -> Figures:
-    with contextlib.redirect_stdout(io.StringIO()):  # the stages' own lines
-        return job(folder)
 
 
 def main() -> None:
@@ -38,7 +31,7 @@ def main() -> None:
         def measure(job: Callable[[Path], Figures]) -> Figures:
             spawn = multiprocessing.get_context("spawn")
             with ProcessPoolExecutor(1, spawn, runtime.start, (device,)) as pool:
-                return pool.submit(_quietly, job, Path(scratch)).result()
+                return pool.submit(quietly, job, Path(scratch)).result()
 
         for name in [arguments.only] if arguments.only else PARTS:
             print("", *PARTS[name].report(measure, Path(scratch)), sep="\n", flush=True)

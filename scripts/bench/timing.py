@@ -1,5 +1,7 @@
 """How everything here is timed."""
 
+import contextlib
+import io
 import resource
 import statistics
 import time
@@ -48,3 +50,8 @@ def stepping(trainer: Trainer, count: int, epoch: int = 0) -> Callable[[], None]
             next(steps)
 
     return take
+
+
+def quietly(job: Callable[[Path], Figures], folder: Path) -> Figures:
+    with contextlib.redirect_stdout(io.StringIO()):  # the stages' own lines
+        return job(folder)
