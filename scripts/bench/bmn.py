@@ -15,8 +15,8 @@ from pipeline.bmn.network import windows_at_once
 from pipeline.bmn.settings import Settings
 from pipeline.bmn.task import WindowTask
 from pipeline.dataset import demo
-from pipeline.engine.exporting import Predictor, save_program
-from pipeline.engine.tensors import weights_of
+from pipeline.engine.exporting import Forward, Predictor, save_program
+from pipeline.engine.tensors import run_eagerly, weights_of
 from pipeline.families import DEFAULT
 from pipeline.formats.recipes import load_settings
 from pipeline.formats.submission import read_submission, write_submission
@@ -28,17 +28,9 @@ from pipeline.segments.recall import measure_recall, tiou_thresholds
 from pipeline.stages.job import Job
 from pipeline.training.loop import Trainer
 from scripts import peer
-from scripts.bench.timing import Figures, Measure, peak_gb, seconds, stepping
+from scripts.bench.timing import Figures, Measure, in_turns, peak_gb, seconds, stepping
 
 WIDTH, WINDOW, BATCH, VIDEO_FRAMES = 2048, 100, 16, 9000
-
-
-def best_inference(program: Predictor, shape: tuple[int, int], sizes: tuple[int, ...]) -> float:
-    """Seconds a window, at the best of some batch sizes."""
-    rng = np.random.default_rng(0)
-    return min(
-        seconds(partial(program, rng.random((size, *shape), np.float32))) / size for size in sizes
-    )
 
 
 def paddlevideo(folder: Path) -> Figures:
@@ -55,13 +47,7 @@ def paddlevideo(folder: Path) -> Figures:
         optimizer.step()
         optimizer.clear_grad()
 
-    figures = {"step": seconds(partial(step, BATCH), 2, partial(step, 1)), "memory": peak_gb()}
-    with paddle.no_grad():
-        eager = seconds(partial(network, paddle.rand([4, WIDTH, WINDOW]))) / 4
-    prefix = save_program(network, [[None, WIDTH, WINDOW]], folder / "peer")
-    programs = Predictor(prefix, "all"), Predictor(prefix, "fused")
-    exported = min(best_inference(program, (WIDTH, WINDOW), (1, 4)) for program in programs)
-    return figures | {"window": min(eager, exported)}
+    return {"step": seconds(partial(step, BATCH), 2, partial(step, 1)), "memory": peak_gb()}
 
 
 def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
@@ -78,17 +64,8 @@ def _training(folder: Path, recipe: str) -> tuple[Trainer, BMNBlueprint]:
 
 
 def same_network(folder: Path) -> Figures:
-    trainer, blueprint = _training(folder, "stock")
-    figures = {"step": seconds(stepping(trainer, 1)), "memory": peak_gb()}
-    shape, exported = (WINDOW, WIDTH), DEFAULT.exportable(blueprint)
-    exported.export(
-        weights_of(trainer.task.model), [[np.zeros((1, *shape), np.float32)]], folder / "same"
-    )
-    return figures | {
-        "window": best_inference(
-            exported.open(folder / "same")[0], shape, (windows_at_once(blueprint),)
-        )
-    }
+    trainer, _ = _training(folder, "stock")
+    return {"step": seconds(stepping(trainer, 1)), "memory": peak_gb()}
 
 
 def default_recipe(folder: Path) -> Figures:
@@ -105,14 +82,33 @@ def default_recipe(folder: Path) -> Figures:
     figures["host"] = seconds(
         lambda: [piece() for piece in trainer.task.batch(0, next(numbers))], 21
     )
-    api.run(
-        folder / "data",
-        folder / "default",
-        settings={"train.epochs": 1, "train.steps_per_epoch": 60},
-    )
+    return figures
+
+
+def inference(folder: Path) -> Figures:
+    """Seconds a window for the peer's fastest form and for the same network, and for a video."""
+    rng, network = np.random.default_rng(0), peer.network(WIDTH, WINDOW, WINDOW)
+    prefix = save_program(network, [[None, WIDTH, WINDOW]], folder / "peer")
+    forms = [partial(run_eagerly, network), Predictor(prefix, "all"), Predictor(prefix, "fused")]
+    calls = [
+        partial(form, rng.random((size, WIDTH, WINDOW), np.float32))
+        for form, size in itertools.product(cast(list[Forward], forms), (1, 4))
+    ]
+    theirs = min(calls, key=lambda call: seconds(call) / len(call.args[-1]))
+
+    trainer, blueprint = _training(folder, "stock")
+    windows = rng.random((windows_at_once(blueprint), WINDOW, WIDTH), np.float32)
+    exported = DEFAULT.exportable(blueprint)
+    exported.export(weights_of(trainer.task.model), [[windows]], folder / "same")
+    same = partial(exported.open(folder / "same")[0], windows)
+
+    brief = {"train.epochs": 1, "train.steps_per_epoch": 60}
+    api.run(folder / "data", folder / "default", settings=brief)
     model = api.load_model(folder / "default", paddle.get_device())
-    features = demo.generate_match("unseen", VIDEO_FRAMES, WIDTH)[1]
-    return figures | {"video": seconds(partial(model.predict, features), 5)}
+    video = partial(model.predict, demo.generate_match("unseen", VIDEO_FRAMES, WIDTH)[1])
+    times = in_turns({"peer": theirs, "same": same, "video": video}, 11)
+    times["peer"] /= len(theirs.args[-1])
+    return times | {"same": times["same"] / len(windows)}
 
 
 def evaluator(folder: Path) -> Figures:
@@ -131,16 +127,16 @@ def evaluator(folder: Path) -> Figures:
 
 def report(measure: Measure, folder: Path) -> list[str]:
     demo.generate(folder / "data", train=4, test=1, width=WIDTH)
-    jobs = paddlevideo, same_network, default_recipe, evaluator
-    theirs, same, default, scoring = map(measure, jobs)
+    jobs = paddlevideo, same_network, default_recipe, inference, evaluator
+    theirs, same, default, running, scoring = map(measure, jobs)
     their_frame_s = theirs["step"] / (BATCH * WINDOW)
-    their_video_s = VIDEO_FRAMES / WINDOW * theirs["window"]
+    their_video_s = VIDEO_FRAMES / WINDOW * running["peer"]
     rows = [
         ("Same network: a training step of 16, s", theirs["step"], same["step"]),
         ("Same network: its peak memory, GB", theirs["memory"], same["memory"]),
-        ("Same network: inference, ms a window", 1e3 * theirs["window"], 1e3 * same["window"]),
+        ("Same network: inference, ms a window", 1e3 * running["peer"], 1e3 * running["same"]),
         ("Default: training, ms a frame", 1e3 * their_frame_s, 1e3 * default["frame"]),
-        ("Default: a six-minute video, s", their_video_s, default["video"]),
+        ("Default: a six-minute video, s", their_video_s, running["video"]),
         ("Scoring 4,728 videos of 100 proposals, s", scoring["peer"], scoring["ours"]),
     ]
     head = ["| Job | PaddleVideo | paddle-tal | Ratio |", "|---|---|---|---|"]

@@ -5,7 +5,7 @@ import io
 import resource
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,12 @@ def seconds(
             paddle.device.synchronize()
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:])
+
+
+def in_turns(jobs: Mapping[str, Callable[[], Any]], rounds: int) -> Figures:
+    """Each job's median time. They take turns, since a shared machine's speed drifts."""
+    times = [{name: seconds(job, 1) for name, job in jobs.items()} for _ in range(rounds)]
+    return {name: statistics.median(own[name] for own in times) for name in jobs}
 
 
 def peak_gb() -> float:
