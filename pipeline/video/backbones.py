@@ -21,10 +21,12 @@ def _vggm(second_norm: bool) -> list[list[nn.Layer]]:
     def pool() -> nn.Layer:
         return nn.MaxPool2D(3, 2, ceil_mode=True)
 
+    # Stored weights are named by their layer's position, so nothing may stand in for this norm.
+    second = [norm()] if second_norm else []
     return [
         conv(3, 96, 7, 2),
         [norm(), pool(), *conv(96, 256, 5, 2, 1)],
-        [norm() if second_norm else nn.Identity(), pool(), *conv(256, 512, 3, 1, 1)],
+        [*second, pool(), *conv(256, 512, 3, 1, 1)],
         conv(512, 512, 3, 1, 1),
         conv(512, 512, 3, 1, 1),
     ]

@@ -191,3 +191,10 @@ def test_the_recipes_hold_the_published_rates():
 def test_streams_that_cannot_be_fused_are_refused_before_any_work(changes, cause):
     with pytest.raises(UserError, match=cause):
         load_settings(TwoStreamSettings, "default", changes, FAMILY)
+
+
+@pytest.mark.parametrize(("channels", "third"), [(3, "2.2"), (20, "2.1")])
+def test_vggm_names_its_weights_as_stored_runs_do(channels, third):
+    names = paddle.nn.LayerList(build_stages("vggm", channels)).state_dict()
+    layers = ["0.0", "1.2", third, "3.0", "4.0"]
+    assert list(names) == [f"{layer}.{kind}" for layer in layers for kind in ("weight", "bias")]
