@@ -37,12 +37,12 @@ class Yardstick:
     budget: int
     settings: LocalizerSettings  # for its thresholds
 
-    def recall(self, found: Mapping[str, Prediction]) -> Recall:
-        proposals = {name: found[name].proposals for name in self.labels.videos}
+    def recall(self, found: Mapping[str, Prediction], part: Labels | None = None) -> Recall:
+        """On all the videos, or on a `part` of them with the same tolerance for instants."""
+        truth = (part or self.labels).truth
+        proposals = {name: found[name].proposals for name in truth}
         tolerance_s = default_tolerance(self.labels)
-        return measure_recall(
-            self.labels.truth, proposals, self.budget, self.settings.thresholds, tolerance_s
-        )
+        return measure_recall(truth, proposals, self.budget, self.settings.thresholds, tolerance_s)
 
     def matches(self, found: Mapping[str, Prediction]) -> Matches | None:
         """None unless both the labels and the rows have classes."""
@@ -61,12 +61,9 @@ def measure(
 ) -> tuple[dict[str, Any], str]:
     """The figures to store, and the same in words."""
     held_out, budget = held_out_labels(folds), settings.max_proposals
-
-    def recall_of(labels: Labels) -> Recall:
-        return Yardstick(labels, budget, settings).recall(found)
-
-    recall = recall_of(held_out)
-    by_fold = [recall_of(fold.validation).auc for fold in folds if fold.validation.action_count]
+    yardstick = Yardstick(held_out, budget, settings)
+    recall, parts = yardstick.recall(found), [fold.validation for fold in folds]
+    by_fold = [yardstick.recall(found, part).auc for part in parts if part.action_count]
     metrics = {
         "auc": recall.auc,
         "interval": recall.interval(),

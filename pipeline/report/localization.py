@@ -80,7 +80,8 @@ def _warnings(runs: Sequence[Outcome]) -> Iterator[str]:
             )
         if a.budget != b.budget:
             found["budget"] = f"{both} are allowed different numbers of proposals."
-        if [*a.thresholds, *a.recall_thresholds] != [*b.thresholds, *b.recall_thresholds]:
+        tious = (a.thresholds, b.thresholds), (a.recall_thresholds, b.recall_thresholds)
+        if not all(np.array_equal(*pair) for pair in tious):
             found["tIoU"] = f"{both} are scored at different tIoU thresholds."
     return (f"{cause} {NOT_COMPARABLE}" for cause in found.values())
 

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pipeline.segments import Arrays
-from pipeline.segments.core import Array, Segments
+from pipeline.segments.core import Array, Arrays, Segments
 from pipeline.segments.matching import close_pairs
 
 
