@@ -23,8 +23,11 @@ def _runs(activation: Array, levels: Array) -> tuple[Array, Array]:
     """(n, 2) distinct maximal runs above any level, and (n,) the span of their levels."""
     above = np.pad(activation > levels[:, None], ((0, 0), (1, 1)))
     positions, edges = np.nonzero(above[:, 1:] != above[:, :-1])
-    runs, groups = np.unique(edges.reshape(-1, 2), axis=0, return_inverse=True)
-    return runs, np.bincount(groups.ravel(), np.diff(levels, prepend=0)[positions[::2]], len(runs))
+    # One number for each run sorts much faster than its pair of bounds.
+    base = len(activation) + 1
+    keys, groups = np.unique(edges[::2] * base + edges[1::2], return_inverse=True)
+    runs = np.column_stack(np.divmod(keys, base))
+    return runs, np.bincount(groups, np.diff(levels, prepend=0)[positions[::2]], len(runs))
 
 
 def _smoothed(activation: Array, reach: int) -> Array:
