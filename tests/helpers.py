@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from pipeline import api
@@ -13,6 +14,9 @@ from pipeline.commands import main
 from pipeline.segments import Segments
 
 FPS, WIDTH = 10, 6
+LABELS = "label_cls14_train.json"
+TRAIN, TEST = "Features_competition_train", "Features_competition_test_A"
+# Settings that learn `easy_video` in a second or two.
 TINY = {
     "max_proposals": 20,
     "validation_share": 0.25,
@@ -31,6 +35,7 @@ TINY = {
     "train.learning_rate": 0.02,
 }
 
+# For tests of the stages' bookkeeping, where the model need not learn.
 BRIEF = TINY | {"train.epochs": 1, "train.steps_per_epoch": 2}
 
 _STREAM = {"backbone": "resnet18", "weights": "scratch", "depth": 2, "size": 32, "samples": 1}
@@ -69,6 +74,16 @@ def easy_video(seed, frames=200, one_class=False):
     return values, actions
 
 
+def assert_gradient_is_slope(loss, weight, tolerance):
+    """`weight.grad` is as steep as two values of `loss()` along it say."""
+    start, slope, step, losses = weight.numpy(), weight.grad.numpy(), 2e-3, []
+    steepness = np.linalg.norm(slope)
+    for sign in (1, -1):
+        weight.set_value(start + sign * step * slope / steepness)
+        losses.append(float(loss()))
+    assert (losses[0] - losses[1]) / (2 * step) == pytest.approx(steepness, rel=tolerance)
+
+
 def write_pickle(path, values, **fields):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(pickle.dumps({"image_feature": values, **fields}))
@@ -82,15 +97,16 @@ def write_json(path, content):
 
 
 def write_data(folder, videos=8, one_class=False):
+    """A contest's download, with the test videos' labels beside it as answers.json."""
     for part, label_file, seeds in (
-        ("train", "label_cls14_train.json", range(videos)),
-        ("test_A", "answers.json", range(100, 103)),
+        (TRAIN, LABELS, range(videos)),
+        (TEST, "answers.json", range(100, 103)),
     ):
         entries = []
         for seed in seeds:
             name = f"比赛 {seed}_v1.2"
             values, actions = easy_video(seed, one_class=one_class)
-            write_pickle(folder / f"Features_competition_{part}" / f"{name}.pkl", values)
+            write_pickle(folder / part / f"{name}.pkl", values)
             entries.append(
                 {"url": f"{name}.mp4", "total_frames": len(values) + 3, "actions": actions}
             )

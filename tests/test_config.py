@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline.bmn.settings import Settings
-from pipeline.core import runtime
 from pipeline.core.errors import UserError
 from pipeline.formats.recipes import load_settings, save_settings
 
@@ -15,16 +14,9 @@ def test_a_file_builds_on_a_recipe_and_changes_go_on_top(tmp_path):
         "train:\r\n  learning_rate: 1e-4 # 慢\r\n".encode()
     )
     settings = load_settings(Settings, path, {"network.tem": "stock", "group_pattern": "[a-z]+: #"})
-    assert (settings.seed, settings.train.learning_rate, settings.train.batch_size) == (
-        10,
-        1e-4,
-        16,
-    )
-    assert (settings.network.tem, settings.decode.overlap, settings.group_pattern) == (
-        "stock",
-        "diou",
-        "[a-z]+: #",
-    )
+    assert (settings.seed, settings.train.learning_rate) == (10, 1e-4)  # from the file
+    assert (settings.train.batch_size, settings.decode.overlap) == (16, "diou")  # from its recipe
+    assert (settings.network.tem, settings.group_pattern) == ("stock", "[a-z]+: #")
 
 
 @given(st.sampled_from(["default", "stock", "rank12", "activitynet"]), st.integers(0, 99))
@@ -52,21 +44,3 @@ def test_mistakes_are_named(tmp_path, text, cause):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UserError, match=rf"c\.yaml.*{cause}"):
         load_settings(Settings, tmp_path / "c.yaml")
-
-
-@pytest.mark.parametrize(
-    ("cpuinfo", "path"),
-    [
-        ("GenuineIntel avx2", None),
-        ("AuthenticAMD sse2", None),
-        ("AuthenticAMD avx2", "5"),
-        ("AuthenticAMD avx2 avx512f avx512_vnni", "9"),
-    ],
-)
-def test_the_math_path_follows_the_processor(cpuinfo, path):
-    assert runtime.mkl_cpu_type(cpuinfo) == path
-
-
-def test_a_missing_gpu_is_an_error():
-    with pytest.raises(UserError, match="gpu:99"):
-        runtime.start("gpu:99")

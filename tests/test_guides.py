@@ -14,7 +14,7 @@ from pipeline.bmn.settings import ENCODERS
 from pipeline.families import LOCALIZERS
 from pipeline.formats import files
 from pipeline.formats.submission import read_submission
-from tests.helpers import BRIEF, TINY, flags, tal, write_data, write_json
+from tests.helpers import BRIEF, LABELS, TEST, TINY, flags, tal, write_data, write_json
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -48,8 +48,8 @@ def test_runs_that_share_no_validation_video_are_blended_but_not_compared(
     finished, tmp_path, capsys, eager_exports
 ):
     data = shutil.copytree(finished / "data", tmp_path / "data")
-    content = json.loads((data / "label_cls14_train.json").read_text())
-    write_json(data / "label_cls14_train.json", content | {"gts": content["gts"][::-1]})
+    content = json.loads((data / LABELS).read_text())
+    write_json(data / LABELS, content | {"gts": content["gts"][::-1]})
     runs = finished / "run", api.run(data, tmp_path / "run", settings=BRIEF).folder
     assert (
         tal("compare", *runs) == tal("ensemble", *runs, "--fit", "--out", tmp_path / "a.zip") == 2
@@ -76,4 +76,4 @@ def test_a_network_of_ones_own(data, tmp_path, monkeypatch, example):
     assert run_command(blocks("extending.md", "sh")[example], data, **settings) == 0
     [run] = tmp_path.glob("runs/*")
     assert api.evaluate(data / "answers.json", run / "detections.json").map > 30
-    assert tal("predict", data / "Features_competition_test_A", "--run", run, "--out", "a.csv") == 0
+    assert tal("predict", data / TEST, "--run", run, "--out", "a.csv") == 0

@@ -25,7 +25,7 @@ from pipeline.localizing.kinds import Kind
 from pipeline.segments import Segments
 from pipeline.training.history import best_row, read_log
 from scripts import shapes
-from tests.helpers import BRIEF, TINY, tal
+from tests.helpers import BRIEF, TEST, TINY, assert_gradient_is_slope, tal
 
 KINDS = Kind(label="a"), Kind(label="b"), Kind(label="b", instant=True, track=1)
 ACTIONS = Segments.of([(4, 9), (12, 20), (15, 15)], labels=["a", "b", "b"])
@@ -95,13 +95,8 @@ def test_the_gradient_is_the_slope_of_the_loss(actions):
     model, features = ChainBMN(blueprint_of(30), grid), paddle.randn([1, 30, 5])
     targets = ChainTargets(*map(paddle.to_tensor, targets_for(grid, actions)))
     model.loss(features, targets).backward()
-    weight, losses = model.base.project.weight, []
-    start, slope = weight.numpy(), weight.grad.numpy()
     model.eval()  # which picks a convolution's rows in another way
-    for sign in (1, -1):
-        weight.set_value(start + sign * 2e-3 * slope / np.linalg.norm(slope))
-        losses.append(float(model.loss(features, targets)))
-    assert (losses[0] - losses[1]) / 4e-3 == pytest.approx(np.linalg.norm(slope), rel=0.03)
+    assert_gradient_is_slope(lambda: model.loss(features, targets), model.base.project.weight, 0.03)
 
 
 @pytest.mark.parametrize("changes", [{}, {"base": "stock", "tem": "stock", "map_convs": 1}])
@@ -128,7 +123,7 @@ def test_a_run_finds_instants_inside_spans_and_tops_up(tmp_path, eager_exports):
     assert min(api.evaluate(answers, run / "ranked.json").ap_by_class.values()) > 70
     [rows] = read_submission(run / "detections.json").values()
     assert np.array_equal(rows.lengths == 0, rows.labels == "c")
-    source, out = answers.parent / "Features_competition_test_A", tmp_path / "out.json"
+    source, out = answers.parent / TEST, tmp_path / "out.json"
     assert tal("predict", source, "--run", run, "--rows", "ranked", "--out", out) == 0
     assert out.read_text() == (run / "ranked.json").read_text()
 

@@ -17,6 +17,7 @@ from pipeline.engine.tensors import set_weights, weights_of
 from pipeline.formats.recipes import load_settings
 from pipeline.segments import Segments
 from scripts import peer
+from tests.helpers import assert_gradient_is_slope
 
 
 def build(recipe, width, window, durations):
@@ -168,8 +169,4 @@ def test_the_joint_networks_gradient_is_the_slope_of_its_loss():
     targets = Targets(*map(paddle.to_tensor, targets_for(grid, [actions] * 2, True)))
     features, weight = paddle.randn([2, grid.steps, 7]), model.base.project.weight
     bmn_loss(model, features, targets).backward()
-    start, slope, losses = weight.numpy(), weight.grad.numpy(), []
-    for sign in (1, -1):
-        weight.set_value(start + sign * 2e-3 * slope / np.linalg.norm(slope))
-        losses.append(float(bmn_loss(model, features, targets)))
-    assert (losses[0] - losses[1]) / 4e-3 == pytest.approx(np.linalg.norm(slope), rel=0.02)
+    assert_gradient_is_slope(lambda: bmn_loss(model, features, targets), weight, 0.02)

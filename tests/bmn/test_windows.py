@@ -41,12 +41,9 @@ def test_a_map_that_scores_alone_holds_the_actions_at_a_bounded_cost(length):
     assert layout.durations <= 80
 
 
-def test_peaks():
-    assert np.flatnonzero(peaks(np.array([0.3, 0.1, 0.2, 0.1, 0.1, 0.6, 0.9]))).tolist() == [
-        2,
-        5,
-        6,
-    ]
+def test_a_peak_is_a_local_maximum_or_over_half_of_the_highest():
+    found = peaks(np.array([0.3, 0.1, 0.2, 0.1, 0.1, 0.6, 0.9]))
+    assert np.flatnonzero(found).tolist() == [2, 5, 6]
 
 
 @pytest.mark.parametrize("changes", [{}, {"base": "stock", "tem": "stock", "map_convs": 2}])

@@ -21,10 +21,8 @@ def prepare(tmp_path, capsys):
             self.shown, self.problems = (own.replace(str(data), "") for own in capsys.readouterr())
             assert sorted(tmp_path.rglob("*")) == before
             failed = any(tal(own, "--data", data, "--run", run, **settings) for own in STAGES[:3])
-            assert (failed, capsys.readouterr().err.replace(str(data), "")) == (
-                status == 2,
-                self.problems,
-            )
+            assert failed == (status == 2)
+            assert capsys.readouterr().err.replace(str(data), "") == self.problems
             if not failed:
                 self.index = Index.load(run / "features")
                 self.folds = folds_of(RunPaths(run), settings.get("folds", 1))

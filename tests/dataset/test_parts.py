@@ -93,10 +93,8 @@ def test_an_ignored_span_is_cut_out_and_its_video_stays_on_one_side(prepare, tmp
     with (tmp_path / "data/labels.csv").open("a") as file:
         file.write("\nv0,8,12,ignore")
     [fold] = prepare(fps=FPS).folds
-    assert (list(fold.validation.videos), list(fold.train.videos)) == (
-        ["v0@0-80", "v0@120-200"],
-        ["v1", "v2"],
-    )
+    assert list(fold.validation.videos) == ["v0@0-80", "v0@120-200"]
+    assert list(fold.train.videos) == ["v1", "v2"]
     assert fold.validation.action_count == 4
 
 

@@ -115,8 +115,9 @@ def test_values_that_cannot_be_packed_are_refused(bad):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = files.write_text(tmp_path / "a", "old")
-    with pytest.raises(ZeroDivisionError), files.atomic_file(path) as file:
-        file.write(bytes(1 // 0))
+    with pytest.raises(KeyboardInterrupt), files.atomic_file(path) as file:
+        file.write(b"half of the new")
+        raise KeyboardInterrupt
     assert [entry.read_text() for entry in tmp_path.iterdir()] == ["old"]
 
 

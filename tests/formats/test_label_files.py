@@ -112,9 +112,8 @@ def test_labels_survive_writing(tmp_path_factory, content, fps):
         Labels(path, {n: make_video("", n, own, fps=fps, frames=99) for n, own in rows.items()}),
     )
     for name, video in read_labels(path).videos.items():
-        assert list(zip(*video.actions.bounds.T, video.actions.labels, strict=True)) == rows.pop(
-            name
-        )
+        found = zip(*video.actions.bounds.T, video.actions.labels, strict=True)
+        assert list(found) == rows.pop(name)
         assert video.fps == fps
     assert not rows
 

@@ -97,10 +97,8 @@ def test_a_workbook_with_merged_cells_and_numbers_for_names(tmp_path):
         book.active.append(row)
     book.active.merge_cells("A2:A3")
     book.save(tmp_path / "labels.xlsx")
-    assert rows_of(read_labels(tmp_path / "labels.xlsx").videos["7"]) == [
-        (1, 2.5, "3"),
-        (4, 5, "3"),
-    ]
+    video = read_labels(tmp_path / "labels.xlsx").videos["7"]
+    assert rows_of(video) == [(1, 2.5, "3"), (4, 5, "3")]
 
 
 def test_spellings_of_a_class_become_the_commonest(tmp_path):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.formats.submission import read_segments, read_submission, write_results
 from pipeline.localizing.evaluation import evaluate
 from pipeline.segments import Segments
+from tests.helpers import tal
 
 
 def rows(*values):
@@ -75,7 +75,7 @@ def test_the_command_scores_our_own_csv(labels, tmp_path, capsys):
     path = labels("--0ed,0,10,x", "--0ed,10,20,y")
     found = {"--0ed": rows((0, 4.5, "x", 0.9), (10, 20, "y", 0.8))}
     [out] = write_results(tmp_path / "found.csv", found)
-    main(["evaluate", str(path), str(out), "--tious", "0.3,0.7,0.1", "--json"])
+    assert tal("evaluate", path, out, "--tious", "0.3,0.7,0.1", "--json") == 0
     scores = json.loads(capsys.readouterr().out)
     assert scores["map_by_tiou"] == {"0.3": 100, "0.4": 100, "0.5": 50, "0.6": 50, "0.7": 50}
     assert (scores["map"], scores["ap_by_class"]) == (70, {"x": 40, "y": 100})

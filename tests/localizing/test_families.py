@@ -13,7 +13,7 @@ from pipeline.families import LOCALIZERS, read_run
 from pipeline.formats.labels import read_labels
 from pipeline.runs.paths import RunPaths
 from pipeline.training import history
-from tests.helpers import BRIEF, TINY, easy_video, tal, write_data, write_json
+from tests.helpers import BRIEF, LABELS, TEST, TINY, TRAIN, easy_video, tal, write_data, write_json
 
 SMALL = {
     "bmn": TINY,
@@ -41,7 +41,7 @@ def trained(request, tmp_path_factory, device):
 
 def test_it_scores_every_video_out_of_fold_and_submits(trained):
     data, run, result = trained
-    scored = api.evaluate(data / "label_cls14_train.json", run.validation.proposals, 20)
+    scored = api.evaluate(data / LABELS, run.validation.proposals, 20)
     assert scored.missing_videos == 0
     assert 0 < result.validation_interval[0] <= result.validation_auc
     assert api.evaluate(data / "answers.json", run.submission_zip, 20).auc > 10
@@ -52,7 +52,7 @@ def test_it_scores_every_video_out_of_fold_and_submits(trained):
 def test_a_copied_export_predicts_what_was_submitted(trained, tmp_path):
     data, run, _ = trained
     export, out = shutil.copytree(run.export, tmp_path / "copy"), tmp_path / "out.json"
-    assert tal("predict", data / "Features_competition_test_A", "--run", export, "--out", out) == 0
+    assert tal("predict", data / TEST, "--run", export, "--out", out) == 0
     assert out.read_text() == run.submission_json.read_text()
 
 
@@ -78,7 +78,7 @@ def test_it_resumes_to_the_same_result_and_refits(trained, tmp_path, monkeypatch
 def test_it_fine_tunes_from_its_own_run_on_other_classes(trained, tmp_path, capsys):
     data, whole, _ = trained
     run, labels = shutil.copytree(whole.root, tmp_path / "run"), tmp_path / "four.json"
-    content = json.loads((data / "label_cls14_train.json").read_text())
+    content = json.loads((data / LABELS).read_text())
     for video in content["gts"]:
         for number, action in enumerate(video["actions"]):
             action.update(label_ids=[number % 4], label_names=["abcd"[number % 4]])
@@ -106,9 +106,7 @@ def test_its_pseudo_labels_are_marked_and_never_reach_validation(trained, tmp_pa
     data, whole, _ = trained
     data, run = shutil.copytree(data, tmp_path / "data"), RunPaths(tmp_path / "run")
     for name, seed in (("unlabelled", 50), ("a copy of a labelled one", 0)):
-        np.save(
-            data / f"Features_competition_train/{name}.npy", easy_video(seed, one_class=True)[0]
-        )
+        np.save(data / TRAIN / f"{name}.npy", easy_video(seed, one_class=True)[0])
     changes = {"pseudo_label": True, "folds": 1, "validation_share": 0.2}
     result = api.run(data, run.root, whole.settings, changes, read_run(whole.root).card.model)
     made = read_labels(run.model_labels("fold0-teacher")).videos

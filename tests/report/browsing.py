@@ -5,8 +5,8 @@ import threading
 from concurrent.futures import Future
 from unittest import mock
 
-from pipeline.commands import main
 from pipeline.report import review_server
+from tests.helpers import tal
 
 PHONE = {"width": 360, "height": 740}
 
@@ -22,7 +22,7 @@ def reviewing(*words):
 
     def run():
         try:
-            main(["review", *map(str, words), "--no-browser"])
+            tal("review", *words, "--no-browser")
         finally:
             started.cancel()
 

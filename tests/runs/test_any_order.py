@@ -22,6 +22,7 @@ from pipeline.report.outcome import Outcome
 from pipeline.runs.paths import STAGES, RunPaths
 from tests.helpers import (
     BRIEF,
+    LABELS,
     TINY,
     delete_downloads,
     easy_video,
@@ -31,7 +32,6 @@ from tests.helpers import (
     write_json,
 )
 
-LABELS = "label_cls14_train.json"
 CHANGES = st.sampled_from(
     [{}, {"seed": 0}, {"seed": 1}, {"skip_missing": True}, {"max_proposals": 5}]
 )

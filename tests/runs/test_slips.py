@@ -18,7 +18,10 @@ from pipeline.training.history import read_log
 from pipeline.training.loop import Trainer
 from tests.helpers import (
     BRIEF,
+    LABELS,
+    TEST,
     TINY,
+    TRAIN,
     WIDTH,
     delete_downloads,
     easy_video,
@@ -29,11 +32,6 @@ from tests.helpers import (
     write_pickle,
 )
 
-TRAIN, TEST, LABELS = (
-    "Features_competition_train",
-    "Features_competition_test_A",
-    "label_cls14_train.json",
-)
 SMALL_CLASSIC = {"windows.durations": 16, "network.map_convs": 0}
 pytestmark = pytest.mark.usefixtures("eager_exports")
 
@@ -160,10 +158,8 @@ def test_a_stage_refuses_changed_features(run, data, capsys):
 
 
 def test_the_decoder_has_no_say_in_the_checkpoint(data, tmp_path):
-    settings, other = (
-        BRIEF | {"train.epochs": 2},
-        {"decode.method": "soft_nms", "decode.limits": "0,0"},
-    )
+    settings = BRIEF | {"train.epochs": 2}
+    other = {"decode.method": "soft_nms", "decode.limits": "0,0"}
     logs = []
     for name, changes in (("a", {}), ("b", other)):
         api.run_stages(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.commands import main
+from tests.helpers import tal
 
 PROJECT = Path(__file__).parents[2]
 OUTER_MAKE = ("MAKEFLAGS", "MAKELEVEL", "DEVICE", "VENV", "EXTRAS", "PYTHON")
@@ -45,7 +45,7 @@ def test_windows_keeps_its_programs_in_scripts():
 def test_the_report_looks_where_a_yaml_files_run_was_written(tmp_path, monkeypatch, capsys):
     words = given_to_tal("report", "CONFIG=configs/my.yaml")
     monkeypatch.chdir(tmp_path)
-    assert main(words) == 2
+    assert tal(*words) == 2
     assert capsys.readouterr().err.startswith("tal: runs/my:")
 
 
@@ -59,3 +59,9 @@ def test_the_report_looks_where_a_yaml_files_run_was_written(tmp_path, monkeypat
 )
 def test_targets_pass_their_variables_on(words, expected):
     assert given_to_tal(*words) == [words[0], *expected]
+
+
+def test_users_words_are_passed_on_untouched():
+    found = given_to_tal("split", "DATA=my 'data' $(x) `y`", r"SET=seed=1 group_pattern=^a\d+$")
+    data, settings = ["--data", "my 'data' $(x) `y`"], ["seed=1", r"group_pattern=^a\d+$"]
+    assert found == ["split", *data, "--set", settings[0], "--set", settings[1]]

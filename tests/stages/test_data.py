@@ -9,15 +9,24 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.dataset.index import Index
 from pipeline.formats import archives
 from pipeline.runs.folds import folds_of
 from pipeline.runs.paths import STAGES, RunPaths
-from tests.helpers import WIDTH, easy_video, python, write_json, write_pickle
+from tests.helpers import (
+    LABELS,
+    TEST,
+    TRAIN,
+    WIDTH,
+    easy_video,
+    python,
+    tal,
+    write_json,
+    write_pickle,
+)
 
-TRAIN, TEST, FIRST = "Features_competition_train", "Features_competition_test_A", "比赛 0_v1.2"
+FIRST = "比赛 0_v1.2"
 
 
 def prepare(data, run, **settings):
@@ -99,11 +108,8 @@ def test_mistakes_stop_the_run_and_show_in_check(
     write_pickle(data / place, values, **fields)
     if values is None:
         (data / place).unlink()
-    for command in (
-        ["run", "--data", str(data), "--run", str(tmp_path / "run")],
-        ["check", str(data)],
-    ):
-        assert main(command) == 2
+    for command in (["run", "--data", data, "--run", tmp_path / "run"], ["check", data]):
+        assert tal(*command) == 2
         message = capsys.readouterr().err.replace(str(tmp_path), "")
         assert cause in message
         assert (data / place).name in message
@@ -118,7 +124,7 @@ def test_a_full_disk_is_refused_before_writing(data, tmp_path, monkeypatch):
 
 
 def test_csv_labels_take_lengths_from_the_features(data, tmp_path):
-    entries = json.loads((data / "label_cls14_train.json").read_text())["gts"]
+    entries = json.loads((data / LABELS).read_text())["gts"]
     rows = [f"{e['url']},{a['start_id']},{a['end_id']}" for e in entries for a in e["actions"]]
     (data / "mine.csv").write_text("\n".join(["video,start,end", *rows]))
     with pytest.raises(UserError, match="fps=N"):
@@ -129,10 +135,10 @@ def test_csv_labels_take_lengths_from_the_features(data, tmp_path):
 
 
 def test_folds_keep_groups_whole_and_validate_each_video_once(data, tmp_path):
-    labels = json.loads((data / "label_cls14_train.json").read_text())
+    labels = json.loads((data / LABELS).read_text())
     for number, entry in enumerate(labels["gts"]):
         entry["url"] = f"take{number}_player{number % 4}.mp4"
-    write_json(data / "label_cls14_train.json", labels)
+    write_json(data / LABELS, labels)
     api.run_stages(
         ["split"], data, tmp_path / "run", settings={"folds": 3, "group_pattern": r"player\d"}
     )

@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +9,6 @@ import pytest
 from pipeline import api
 from pipeline.bmn.scanning import Scanner
 from pipeline.bmn.settings import Settings
-from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.dataset import demo
 from pipeline.dataset.demo import generate_match
@@ -19,7 +16,7 @@ from pipeline.engine.exporting import PROGRAM_FOLDER
 from pipeline.formats.submission import read_submission
 from pipeline.runs.folder import Request, open_run
 from pipeline.runs.paths import STAGES
-from tests.helpers import BRIEF, TINY, WIDTH, easy_video, tal, write_json, write_pickle
+from tests.helpers import BRIEF, TEST, TINY, WIDTH, easy_video, tal, write_json, write_pickle
 
 TEST_VIDEO = "比赛 100_v1.2"
 
@@ -36,7 +33,7 @@ def test_training_learns_to_find_and_name_actions(finished, rerun, capsys):
     trained = api.evaluate(answers, rerun / "submission.zip", 20)
     assert trained.auc > 60
     assert trained.map is None
-    assert main(["evaluate", str(answers), str(rerun / "detections.json"), "--json"]) == 0
+    assert tal("evaluate", answers, rerun / "detections.json", "--json") == 0
     assert json.loads(capsys.readouterr().out)["map"] > 50
     assert 12 <= sum(map(len, read_submission(rerun / "detections.json").values())) <= 22  # of 15
     redone(capsys, rerun, **{"train.epochs": 0})
@@ -46,11 +43,8 @@ def test_training_learns_to_find_and_name_actions(finished, rerun, capsys):
 def test_a_setting_reruns_only_what_it_affects(rerun, capsys, monkeypatch):
     monkeypatch.setattr(Scanner, "outputs", None)  # none of these needs the network again
     assert redone(capsys, rerun) == []
-    assert redone(capsys, rerun, **{"decode.method": "soft_nms"}) == [
-        "export",
-        "infer",
-        "submission",
-    ]
+    soft_nms = {"decode.method": "soft_nms"}
+    assert redone(capsys, rerun, **soft_nms) == ["export", "infer", "submission"]
     assert redone(capsys, rerun, test_set="validation") == ["features", "infer", "submission"]
     (rerun / "submission.zip").write_bytes(b"half")
     assert redone(capsys, rerun) == ["submission"]
@@ -59,12 +53,8 @@ def test_a_setting_reruns_only_what_it_affects(rerun, capsys, monkeypatch):
 def test_a_changed_setting_shelves_the_model_and_going_back_restores_it(rerun, capsys):
     checkpoint, submission = rerun / "train/fold0/best.npz", (rerun / "submission.zip").read_bytes()
     written = checkpoint.stat().st_mtime_ns
-    assert redone(capsys, rerun, **{"train.epochs": 0}) == [
-        "train",
-        "export",
-        "infer",
-        "submission",
-    ]
+    untrained = {"train.epochs": 0}
+    assert redone(capsys, rerun, **untrained) == ["train", "export", "infer", "submission"]
     redone(capsys, rerun, **{"train.epochs": 2})
     assert checkpoint.stat().st_mtime_ns == written
     assert (rerun / "submission.zip").read_bytes() == submission
@@ -81,20 +71,17 @@ def test_a_stage_refuses_stale_or_busy_ground(rerun, data):
 
 @pytest.mark.parametrize("recipe", ["rank12", "stock"])
 def test_classic_recipes_submit_for_videos_of_any_length(data, tmp_path, recipe):
-    write_pickle(data / "Features_competition_test_A/short.pkl", np.ones((1, WIDTH)))
-    small = {k: v for k, v in TINY.items() if "steps" not in k} | {
-        "windows.durations": 16,
-        "train.epochs": 1,
-    }
-    result = api.run(
-        data,
-        tmp_path / "run",
-        recipe,
-        small | {"windows.test_stride": 16 if recipe == "stock" else None},
-    )
+    write_pickle(data / TEST / "short.pkl", np.ones((1, WIDTH)))
+    small = {key: value for key, value in TINY.items() if "steps" not in key}
+    small |= {"windows.durations": 16, "train.epochs": 1}
+    small |= {"windows.test_stride": 16 if recipe == "stock" else None}
+    result = api.run(data, tmp_path / "run", recipe, small)
     rows = read_submission(result.submission)
     assert rows["short"].bounds.tolist() == [[0, 0.1]]
-    assert len(rows[TEST_VIDEO]) == 20 if recipe == "stock" else len(rows[TEST_VIDEO]) > 200
+    if recipe == "stock":
+        assert len(rows[TEST_VIDEO]) == 20
+    else:  # it keeps every window's rows, and leaves the trimming to the metric
+        assert len(rows[TEST_VIDEO]) > 200
 
 
 def test_the_activitynet_recipe_reads_its_own_layout(tmp_path):
@@ -140,20 +127,14 @@ def test_folds_fuse_refit_adds_one_model_and_runs_ensemble(finished, rerun, tmp_
     redone(capsys, rerun, refit=True)
     assert list(json.loads(card.read_text())["members"]) == ["refit"]
     assert (rerun / "train/fold1/best.npz").stat().st_mtime_ns == written
-    assert (
-        main(["ensemble", str(rerun), str(finished / "run"), "--out", str(tmp_path / "both.zip")])
-        == 0
-    )
+    assert tal("ensemble", rerun, finished / "run", "--out", tmp_path / "both.zip") == 0
     assert api.evaluate(answers, tmp_path / "both.zip", 20).auc > 60
 
 
 def test_an_export_alone_predicts_as_stage_6_did_even_from_another_paddle(finished, tmp_path):
     export = shutil.copytree(finished / "run/export", tmp_path / "copy")
-    source = finished / "data/Features_competition_test_A"
-    assert (
-        main(["predict", str(source), "--run", str(export), "--out", str(tmp_path / "out.json")])
-        == 0
-    )
+    source = finished / "data" / TEST
+    assert tal("predict", source, "--run", export, "--out", tmp_path / "out.json") == 0
     assert (tmp_path / "out.json").read_text() == (finished / "run/submission.json").read_text()
     (export / "fold0" / PROGRAM_FOLDER).rename(export / "fold0/paddle-0")
     model = api.load_model(export)
@@ -170,31 +151,8 @@ def test_onnx_export(rerun, capsys):
     pytest.importorskip("paddle2onnx")
     onnxruntime = pytest.importorskip("onnxruntime")
     redone(capsys, rerun, onnx=True)
-    assert (
-        onnxruntime.InferenceSession(str(rerun / "export/fold0/model.onnx"))
-        .get_inputs()[0]
-        .shape[2]
-        == WIDTH
-    )
-
-
-def test_make_passes_users_words_on_untouched():
-    words = [
-        "DATA=my 'data' $(x) `y`",
-        "SET=seed=1 group_pattern=^a\\d+$",
-        "TAL=printf '[%s]'",
-        "PYTHON=true",
-    ]
-    done = subprocess.run(
-        ["make", "-s", "split", *words],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-    )
-    assert (
-        done.stdout
-        == "[split][--data][my 'data' $(x) `y`][--set][seed=1][--set][group_pattern=^a\\d+$]"
-    )
+    session = onnxruntime.InferenceSession(str(rerun / "export/fold0/model.onnx"))
+    assert session.get_inputs()[0].shape[2] == WIDTH
 
 
 def test_the_generator_stays_fixed():
@@ -216,7 +174,7 @@ def test_scores_lie_between_zero_and_one(finished):
 def test_a_truncated_export_is_named_and_made_again(finished, rerun, tmp_path, capsys, pattern):
     path = next((rerun / "export").glob(pattern))
     path.write_bytes(path.read_bytes()[:200])
-    source = finished / "data/Features_competition_test_A"
+    source = finished / "data" / TEST
     assert tal("predict", source, "--run", rerun, "--out", tmp_path / "out.json") == 2
     assert path.name in capsys.readouterr().err
     if pattern.endswith("pdiparams"):

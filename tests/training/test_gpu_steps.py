@@ -84,10 +84,8 @@ def flags_on_a_gpu(monkeypatch):
     ("model", "most_uploads"), [("bmn", 2), ("default", 9), ("affinity", 9), ("two-stream", 2)]
 )
 def test_a_step(data, tmp_path, monkeypatch, watch, model, most_uploads):
-    run, brief = (
-        tmp_path / "run",
-        {"train.epochs": 3, "train.steps_per_epoch": 2, "train.batch_size": 3},
-    )
+    run = tmp_path / "run"
+    brief = {"train.epochs": 3, "train.steps_per_epoch": 2, "train.batch_size": 3}
     with pytest.raises(Watched) as watched:
         if model == "two-stream":
             api.train_classifier(write_clips(tmp_path / "clips", 2), run, settings=TINY_STREAMS)

@@ -25,12 +25,8 @@ class Line(Task):
 
     def __init__(self, scores=(), stop_at=None):
         paddle.seed(0)
-        self.model, self.scores, self.stop_at, self.seen = (
-            nn.Linear(1, 1),
-            iter(scores),
-            stop_at,
-            [],
-        )
+        self.model, self.seen = nn.Linear(1, 1), []
+        self.scores, self.stop_at = iter(scores), stop_at
 
     def batch(self, epoch, step):
         x = np.random.default_rng([epoch, step]).standard_normal((8, 1), np.float32)
@@ -79,9 +75,8 @@ def test_mixed_precision_resumes_with_its_loss_scale(tmp_path, monkeypatch):
 @pytest.mark.parametrize("seconds", [0, 35, 150, 390, 401])
 def test_a_time_budget_thins_the_whole_schedule(tmp_path, monkeypatch, seconds):
     task = Line()
-    monkeypatch.setattr(
-        pace, "time", SimpleNamespace(monotonic=lambda: len(task.seen))
-    )  # a step a second
+    a_step_a_second = SimpleNamespace(monotonic=lambda: len(task.seen))
+    monkeypatch.setattr(pace, "time", a_step_a_second)
     log = trainer(task, tmp_path, epochs=20).fit(seconds)
     assert min(seconds, 400) - 20 <= len(task.seen) <= max(seconds, pace.CHECK_EVERY)
     assert [row["epoch"] for row in log] == list(range(1, 21))

@@ -83,9 +83,8 @@ def test_the_papers_crops_have_its_sizes_and_places(rng):
     assert set((box[2:] * shape).round()) <= {256, 224, 192, 168}
     view = sampling.draw_view(shape, "paper", "fusion", False, rng)
     starts, sides = np.array(view.box).reshape(2, 2)
-    assert (
-        np.clip(sides * shape, 168, [256, 280]) == pytest.approx(sides * shape)
-    ) and not view.flipped
+    assert np.clip(sides * shape, 168, [256, 280]) == pytest.approx(sides * shape)
+    assert not view.flipped
     assert (starts <= 0.25 * (1 - sides)).all() or (starts >= 0.75 * (1 - sides)).all()
 
 

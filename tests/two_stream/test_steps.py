@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.engine.tensors import weights_of
 from pipeline.formats.clip_frames import PARTS, Clip
@@ -21,20 +20,19 @@ from pipeline.two_stream.clips import ClipSet
 from pipeline.two_stream.settings import FAMILY, STREAMS, Flow, TwoStreamSettings
 from pipeline.two_stream.task import FusionTask, StreamTask
 from pipeline.two_stream.training import stream_task
-from tests.helpers import TINY, TINY_STREAMS, flags, moving_square, write_clips, write_video
+from tests.helpers import TINY, TINY_STREAMS, moving_square, tal, write_clips, write_video
 
 pytest.importorskip("cv2")
 
 
-def tal(*words, **settings):
-    changes = flags(TINY_STREAMS | {"device": TINY["device"]} | settings)
-    return main(["two-stream", *map(str, words), *([] if words[0] == "predict" else changes)])
+def two_stream(*words, **settings):
+    return tal("two-stream", *words, **TINY_STREAMS | {"device": TINY["device"]} | settings)
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("classified")
-    assert tal("train", "--data", write_clips(folder / "data"), "--run", folder / "run") == 0
+    assert two_stream("train", "--data", write_clips(folder / "data"), "--run", folder / "run") == 0
     return folder
 
 
@@ -53,13 +51,10 @@ def test_fusion_tells_apart_what_neither_stream_can(trained, capsys):
     assert scores["late"].top1 == scores["fused"].top1 == 100
     held_out = json.loads((trained / "run/export/validation/classes.json").read_text())
     assert {name.rpartition("/")[2] for name in held_out} == {"10.mp4", "11.mp4"}
-    assert main(["report", "--run", str(trained / "run")]) == 0
+    assert tal("report", "--run", trained / "run") == 0
     page = (trained / "run/report.html").read_text()
-    assert (page.count('class="confusion"'), "<b>" in page, "&lt;b&gt;红" in page) == (
-        4,
-        False,
-        True,
-    )
+    assert page.count('class="confusion"') == 4
+    assert "&lt;b&gt;红" in page and "<b>" not in page
 
 
 def test_odd_clips_are_classified_and_a_corrupt_one_costs_only_itself(trained, tmp_path, capsys):
@@ -73,7 +68,7 @@ def test_odd_clips_are_classified_and_a_corrupt_one_costs_only_itself(trained, t
     write_video(clips / "uneven.mkv", pictures[:8], times_ms=[0, 90, 210, 290, 420, 500, 580, 700])
     (clips / "bad.mp4").write_bytes((clips / "plain.mp4").read_bytes()[:400])
     export = shutil.copytree(trained / "run/export", tmp_path / "copied")
-    assert tal("predict", clips, "--run", export, "--out", tmp_path / "out.json") == 2
+    assert tal("two-stream", "predict", clips, "--run", export, "--out", tmp_path / "out.json") == 2
     assert "bad.mp4" in capsys.readouterr().err
     found = json.loads((tmp_path / "out.json").read_text())
     assert sorted(found) == ["grey", "one frame", "plain", "strip", "uneven"]
@@ -86,36 +81,37 @@ def test_odd_clips_are_classified_and_a_corrupt_one_costs_only_itself(trained, t
 def test_a_corrupt_clip_is_named_and_the_flow_is_kept(trained, tmp_path, capsys, monkeypatch):
     data = shutil.copytree(trained / "data", tmp_path / "data")
     (data / "blue up/6.mp4").write_bytes(b"not a video")
-    assert tal("flow", "--data", data, "--run", tmp_path / "run") == 2
+    assert two_stream("flow", "--data", data, "--run", tmp_path / "run") == 2
     assert "blue up/6.mp4" in capsys.readouterr().err
     assert len(list(tmp_path.glob("run/features/*.npz"))) == 23
     made, make_clip = [], clip_data.make_clip
     monkeypatch.setattr(clip_data, "make_clip", lambda *a: made.append(a[0].name) or make_clip(*a))
-    assert tal("flow", "--data", data, "--run", tmp_path / "next", skip_missing=True) == 0
+    assert two_stream("flow", "--data", data, "--run", tmp_path / "next", skip_missing=True) == 0
     assert made == ["6.mp4"]
 
 
 def test_copies_stay_on_one_side_and_cached_clips_outlive_their_files(trained, tmp_path):
     data, run = shutil.copytree(trained / "data", tmp_path / "data"), RunPaths(tmp_path / "run")
     shutil.copy(data / "blue up/11.mp4", data / "blue up/1 (copy).mp4")
-    assert tal("flow", "--data", data, "--run", run.root) == 0
+    assert two_stream("flow", "--data", data, "--run", run.root) == 0
     clips = ClipSet.load(run)
     assert not {own.key for own in clips.train} & {own.key for own in clips.held_out}
     shutil.rmtree(data)
-    assert tal("spatial", "--run", run.root, **{"spatial.epochs": 0}) == 0
+    assert two_stream("spatial", "--run", run.root, **{"spatial.epochs": 0}) == 0
     assert ClipSet.load(run).train_names == clips.train_names
 
 
 def test_no_held_out_clip_shares_its_scene_with_a_training_clip(tmp_path):
-    rng, courts = (
-        np.random.default_rng(0),
-        [(200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)],
-    )
+    rng = np.random.default_rng(0)
+    courts = [(200, 30, 30), (30, 200, 30), (30, 30, 200), (200, 200, 30)]
     for label, number in itertools.product("ab", range(4)):
         picture = rng.integers(8, size=(32, 32, 3)) + courts[(number + (label == "b")) % 4]
         write_video(tmp_path / f"data/{label}/{number}.mp4", [picture.astype(np.uint8)] * 2)
     assert (
-        tal("flow", "--data", tmp_path / "data", "--run", tmp_path / "run", hold_out="scenes") == 0
+        two_stream(
+            "flow", "--data", tmp_path / "data", "--run", tmp_path / "run", hold_out="scenes"
+        )
+        == 0
     )
     clips = ClipSet.load(RunPaths(tmp_path / "run"))
     train, held_out = (
@@ -174,17 +170,19 @@ def test_a_stream_thaws_on_time_and_resumes_to_the_same_weights(trained, tmp_pat
 
     def fit(folder, stop_at=None):
         task = stream_task("spatial", run, clips)
-        if stop_at is not None:
-            task.before_steps = lambda epoch: (
-                1 / (epoch != stop_at),
-                StreamTask.before_steps(task, epoch),
-            )
+
+        def before_steps(epoch):
+            if epoch == stop_at:
+                raise KeyboardInterrupt
+            StreamTask.before_steps(task, epoch)
+
+        task.before_steps = before_steps
         Trainer(task, settings.spatial, settings, tmp_path / folder).fit()
 
     def stem(path):
         return load_arrays(path, "checkpoint")[0]["stages.0.0.weight"]
 
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(KeyboardInterrupt):
         fit("stopped", stop_at=1)
     np.testing.assert_array_equal(stem(tmp_path / "stopped/last.npz"), stem(start))
     fit("stopped")

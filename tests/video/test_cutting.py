@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.commands import main
 from pipeline.formats.edl import Event, Source
 from pipeline.segments import spans
 from pipeline.video.reader import read_frames
-from tests.helpers import intervals, write_video
+from tests.helpers import intervals, tal, write_video
 from tests.numbered import numbers_in, picture_of, pictures_of, tones_in, write_numbered
 
 NTSC = Fraction(30000, 1001)
@@ -19,9 +18,7 @@ NTSC = Fraction(30000, 1001)
 
 def cut(folder, rows, videos, out, *options):
     (folder / "labels.csv").write_text("\n".join(["video,start,end,label", *rows]), "utf-8")
-    return main(
-        ["cut", *map(str, [folder / "labels.csv", *videos, "--out", folder / out, *options])]
-    )
+    return tal("cut", folder / "labels.csv", *videos, "--out", folder / out, *options)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +58,7 @@ def test_detections_are_cut_above_a_threshold(tmp_path, match):
     rows = [{"segment": [1, 1.2], "score": 0.2}, {"segment": [2, 2.2], "score": 0.6}]
     (tmp_path / "found.json").write_text(json.dumps({"results": {"match": rows}}))
     words = [tmp_path / "found.json", match, "--out", tmp_path / "reel.mp4", "--threshold", 0.6]
-    assert main(["cut", *map(str, words)]) == 0
+    assert tal("cut", *words) == 0
     assert numbers_in(tmp_path / "reel.mp4") == list(range(50, 55))
 
 

@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pipeline import api
-from pipeline.commands import main
 from pipeline.core.errors import UserError
 from pipeline.engine.exporting import save_program
 from pipeline.formats.features import read_features
 from pipeline.video import imagenet
 from pipeline.video.reader import neighbourhoods, read_frames, shorter_side
-from tests.helpers import write_video
+from tests.helpers import tal, write_video
 
 av = pytest.importorskip("av")
 
@@ -124,17 +123,8 @@ def test_a_clip_model_gives_one_row_a_frame(tmp_path):
 def test_from_a_video_to_subtitles_and_clips(filmed, tmp_path):
     assert json.loads((filmed / "run/export/validation/metrics.json").read_text())["auc"] > 50
     video = next((filmed / "data").glob("*0.mp4"))
-    options = [
-        "--run",
-        filmed / "run",
-        "--out",
-        tmp_path / "a.srt",
-        "--clips",
-        tmp_path / "clips",
-        "--top",
-        2,
-    ]
-    assert main(["predict", str(video), *map(str, options)]) == 0
+    outputs = "--out", tmp_path / "a.srt", "--clips", tmp_path / "clips"
+    assert tal("predict", video, "--run", filmed / "run", *outputs, "--top", 2) == 0
     assert (tmp_path / "a.srt").read_text().count(" --> ") >= 2
     clips = list((tmp_path / "clips").iterdir())
     assert len(clips) == 2

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from pipeline import api
-from pipeline.commands import main
 from pipeline.dataset.index import Index
 from pipeline.formats.files import load_arrays
 from pipeline.formats.labels import read_labels
-from tests.helpers import TINY, train_weak, write_json, write_pickle
+from pipeline.training.history import read_log
+from tests.helpers import TINY, tal, train_weak, write_json, write_pickle
 
 SMALL = {
     "network.hidden": 16,
@@ -42,38 +42,19 @@ def write_clips(folder, timed):
 def test_it_localizes_without_ever_reading_training_times(tmp_path, recipe):
     weights = []
     for timed in (True, False):
-        run = tmp_path / f"run{timed}"
-        train_weak(
-            write_clips(tmp_path / f"data{timed}", timed),
-            run,
-            recipe,
-            changes=SMALL | {"device": TINY["device"]},
-        )
+        data, run = write_clips(tmp_path / f"data{timed}", timed), tmp_path / f"run{timed}"
+        train_weak(data, run, recipe, SMALL | {"device": TINY["device"]})
         weights.append(load_arrays(run / "train/fold0/best.npz", "checkpoint")[0])
     assert all(np.array_equal(weights[0][name], values) for name, values in weights[1].items())
     assert recipe == "default" or weights[0]["memory.scores"].min() > 0
     assert json.loads((run / "export/validation/metrics.json").read_text())["map"] > 80
 
-    data = tmp_path / "dataFalse"
-    assert (
-        main(
-            [
-                "weak",
-                "predict",
-                str(data / "v10.pkl"),
-                "--run",
-                str(run),
-                "--out",
-                str(tmp_path / "p.json"),
-            ]
-        )
-        == 0
-    )
+    assert tal("weak", "predict", data / "v10.pkl", "--run", run, "--out", tmp_path / "p.json") == 0
     assert json.loads((tmp_path / "p.json").read_text())["results"]["v10"][0]["label"] == "b"
-    assert main(["report", "--run", str(run)]) == 0
+    assert tal("report", "--run", run) == 0
     assert "t-SNE" in (run / "report.html").read_text()
-    labelling = ["weak", "label", "--run", str(run), "--out", str(tmp_path / "made.json")]
-    assert [main(labelling), main(labelling)] == [0, 2]
+    labelling = "weak", "label", "--run", run, "--out", tmp_path / "made.json"
+    assert [tal(*labelling), tal(*labelling)] == [0, 2]  # it never replaces labels
     assert read_labels(tmp_path / "made.json").videos["v4"].actions.labels.tolist() == ["b"]
     api.run_stages(
         ["split", "instances", "features"],
@@ -134,10 +115,8 @@ def test_both_thumos_layouts_give_one_result(tmp_path):
     assert "label" in joint
 
     def rescored():
-        train_weak(tmp_path / "joint", tmp_path / "joint-run")
-        return json.loads((tmp_path / "joint-run/export/validation/metrics.json").read_text())[
-            "map"
-        ]
+        run = train_weak(tmp_path / "joint", tmp_path / "joint-run").folder
+        return json.loads((run / "export/validation/metrics.json").read_text())["map"]
 
     before = rescored()
     np.save(tmp_path / "joint/segments", objects([[[own[0][0], own[0][1] + 4]] for own in times]))
@@ -160,16 +139,9 @@ def test_both_thumos_layouts_give_one_result(tmp_path):
     ],
 )
 def test_the_ablations_train_and_export(tmp_path, switches):
-    changes = (
-        SMALL
-        | {"train.steps_per_epoch": 2}
-        | {f"network.{key}": value for key, value in switches.items()}
-    )
+    changes = SMALL | {"train.steps_per_epoch": 2, "network": switches}
     train_weak(write_clips(tmp_path / "data", True), tmp_path / "run", "affinity", changes)
-    losses = [
-        json.loads(line)["loss"]
-        for line in (tmp_path / "run/train/fold0/log.jsonl").read_text().splitlines()
-    ]
+    losses = [row["loss"] for row in read_log(tmp_path / "run/train/fold0")]
     assert losses[1] < losses[0]
 
 
