@@ -19,7 +19,7 @@ from pipeline.segments import Segments
 from pipeline.segments.precision import true_positives
 from pipeline.training.history import best_row, read_log
 
-LABELS, SUBJECT = "label_cls14_train.json", r"user\d+"
+SUBJECT = r"user\d+"
 RECIPES = ("default", "rank12", "stock")
 HAPT_SETTINGS: dict[str, object] = {
     "max_proposals": 25,
@@ -35,19 +35,15 @@ def held_out(contest: Path) -> Path:
 
 def hapt_contests(hapt: Path, folder: Path) -> list[Path]:
     """HAPT as three contests, each with another third of the subjects as its test set."""
-    labels, contests = read_labels(hapt / LABELS), []
+    labels, contests = read_labels(hapt / demo.TRAIN_LABELS), []
     for number, scored in enumerate(k_folds(group_videos(list(labels.videos), SUBJECT), 3)):
         contests.append(data := folder / f"data{number}")
-        write_labels(
-            data / LABELS, labels.having(v for v in labels.videos.values() if v.name not in scored)
-        )
+        others = (video for name, video in labels.videos.items() if name not in scored)
+        write_labels(data / demo.TRAIN_LABELS, labels.having(others))
         write_labels(held_out(data), labels.having(labels.videos[name] for name in scored))
         for name in labels.videos:
-            link = (
-                data
-                / f"Features_competition_{'test_A' if name in scored else 'train'}"
-                / f"{name}.pkl"
-            )
+            part = "test_A" if name in scored else "train"
+            link = data / f"Features_competition_{part}/{name}.pkl"
             link.parent.mkdir(exist_ok=True)
             if not link.is_symlink():
                 link.symlink_to((hapt / "Features_competition_train" / link.name).resolve())
@@ -78,7 +74,7 @@ def main() -> None:
     budget = 25 if arguments.hapt else 100
     shared: dict[str, object] = {"max_proposals": budget, "validation_share": 0.2}
     if arguments.hapt:
-        contests, truth = hapt_contests(arguments.hapt, folder), arguments.hapt / LABELS
+        contests, truth = hapt_contests(arguments.hapt, folder), arguments.hapt / demo.TRAIN_LABELS
         shared = HAPT_SETTINGS
     else:
         contests, truth = [folder / "data0"], demo.generate(folder / "data0", train=10, test=12)

@@ -14,9 +14,7 @@ from pipeline.dataset import demo
 from pipeline.dataset.splits import group_videos
 from pipeline.formats.labels import read_labels, write_labels
 from pipeline.formats.submission import read_submission
-from scripts.compare import LABELS, SUBJECT, hapt_contests
-
-HAPT = {"max_proposals": 25, "group_pattern": SUBJECT, "validation_share": 0.15}
+from scripts.compare import HAPT_SETTINGS, SUBJECT, hapt_contests
 
 
 def _auc(truth: Path, submissions: Iterable[Path], budget: int) -> float:
@@ -50,11 +48,11 @@ def hapt_pseudo(hapt: Path, out: Path) -> None:
             _submit(
                 data,
                 out / f"{data.name}-{'pseudo' if pseudo else 'plain'}",
-                HAPT | {"pseudo_label": pseudo},
+                HAPT_SETTINGS | {"pseudo_label": pseudo},
             )
             for data in contests
         ]
-        print(f"== HAPT, pseudo_label={pseudo}: {_auc(hapt / LABELS, runs, 25):.1f}")
+        print(f"== HAPT, pseudo_label={pseudo}: {_auc(hapt / demo.TRAIN_LABELS, runs, 25):.1f}")
 
 
 def hapt_blend(hapt: Path, out: Path) -> None:
@@ -68,23 +66,24 @@ def hapt_blend(hapt: Path, out: Path) -> None:
     for data in hapt_contests(hapt, out):
         runs = [out / f"{data.name}-{name}" for name in members]
         for run, (name, changes) in zip(runs, members.items(), strict=True):
-            submissions[name].append(_submit(data, run, HAPT | changes))
+            submissions[name].append(_submit(data, run, HAPT_SETTINGS | changes))
         for name, options in (("equal", []), ("fitted", ["--fit"])):
             submissions[name].append(blend := out / f"{data.name}-{name}.zip")
             tal(["ensemble", *map(str, runs), "--out", str(blend), *options])
     for name, paths in submissions.items():
-        print(f"== HAPT, {name}: {_auc(hapt / LABELS, paths, 25):.1f}")
+        print(f"== HAPT, {name}: {_auc(hapt / demo.TRAIN_LABELS, paths, 25):.1f}")
 
 
 def hapt_fine_tuning(hapt: Path, out: Path) -> None:
     """Two of the first contest's test subjects train, and its others are scored."""
     source = hapt_contests(hapt, out)[0]
-    start = _submit(source, out / f"{source.name}-plain", HAPT).parent
-    labels, seen = read_labels(hapt / LABELS), read_labels(source / LABELS).videos
+    start = _submit(source, out / f"{source.name}-plain", HAPT_SETTINGS).parent
+    labels = read_labels(hapt / demo.TRAIN_LABELS)
+    seen = read_labels(source / demo.TRAIN_LABELS).videos
     subjects = group_videos([name for name in labels.videos if name not in seen], SUBJECT)
     few = [name for subject in subjects[:2] for name in subject]
     data = out / "few"
-    write_labels(data / LABELS, labels.having(labels.videos[name] for name in few))
+    write_labels(data / demo.TRAIN_LABELS, labels.having(labels.videos[name] for name in few))
     scored = [name for subject in subjects[2:] for name in subject]
     truth = write_labels(
         out / "few-truth.json", labels.having(labels.videos[name] for name in scored)
@@ -96,7 +95,7 @@ def hapt_fine_tuning(hapt: Path, out: Path) -> None:
                 hapt / "Features_competition_train" / f"{name}.pkl", data / part / f"{name}.pkl"
             )
     for name, weights in (("scratch", None), ("fine-tuned", start)):
-        run = _submit(data, out / f"few-{name}", HAPT | {"train.initial_weights": weights})
+        run = _submit(data, out / f"few-{name}", HAPT_SETTINGS | {"train.initial_weights": weights})
         precision = api.evaluate(truth, run.with_name("ranked.json")).map
         print(
             f"== HAPT, two subjects, {name}: AUC {_auc(truth, [run], 25):.1f}, mAP {precision:.1f}"

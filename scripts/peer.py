@@ -61,7 +61,7 @@ def loss(window: int, durations: int) -> Any:
     return _module("modeling.losses.bmn_loss").BMNLoss(durations, window)
 
 
-def write_truth(truth: Mapping[str, Segments], path: Path) -> Path:
+def _write_truth(truth: Mapping[str, Segments], path: Path) -> Path:
     database = {
         video: {
             "subset": "validation",
@@ -78,7 +78,7 @@ def evaluator(
 ) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         return _module("metrics.ActivityNet.anet_prop").ANETproposal(
-            str(write_truth(truth, Path(scratch) / "truth.json")),
+            str(_write_truth(truth, Path(scratch) / "truth.json")),
             str(submission),
             tiou_thresholds=thresholds,
             max_avg_nr_proposals=budget,

@@ -58,22 +58,18 @@ def main() -> None:
         print(f".tar.gz: {archive_rate(paths[:3], Path(scratch)):.0f} MB of pickles a second")
 
     videos = {path.stem: read_features(path).values for path in paths}
-    exported = api.load_model(run)
-    truth = {
-        n: a for n, a in read_labels(out / "pool" / demo.TEST_LABELS).truth.items() if n in videos
-    }
+    model, labels = api.load_model(run), read_labels(out / "pool" / demo.TEST_LABELS)
+    truth = {name: labels.videos[name].actions for name in videos}
     for kind in (Packed, Unrounded):
         rows = {}
         for name, values in videos.items():
             packed = Packed.of(values, name)
             video = packed if kind is Packed else kind(values, packed.ranges)
-            rows[name] = exported.card.decode(exported.candidates(video, demo.FPS)).proposals
-        print(
-            f"{kind.__name__}: AUC "
-            f"{measure_recall(truth, rows, 100, Settings().thresholds).auc:.2f}"
-        )
+            rows[name] = model.card.decode(model.candidates(video, demo.FPS)).proposals
+        recall = measure_recall(truth, rows, 100, Settings().thresholds)
+        print(f"{kind.__name__}: AUC {recall.auc:.2f}")
 
-    model, joined = api.load_model(run), np.concatenate(list(videos.values()), dtype=np.float16)
+    joined = np.concatenate(list(videos.values()), dtype=np.float16)
     model.predict(joined[:9000])
     for frames in (9000, 50_000, 500_000):
         features, started = np.resize(joined, (frames, joined.shape[1])), time.process_time()

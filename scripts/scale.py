@@ -20,19 +20,18 @@ from pipeline.runs.paths import STAGES
 
 TRAIN = "Features_competition_train"
 TEST = "Features_competition_test_A"
-LABELS = "label_cls14_train.json"
 
 
 def lay_out(pool: Path, data: Path, videos: int, tests: int) -> Path:
     """A data folder of `videos` labelled videos. Returns the labels of its test set."""
-    labelled, held_out = read_labels(pool / LABELS), read_labels(pool / demo.TEST_LABELS)
+    labelled, held_out = read_labels(pool / demo.TRAIN_LABELS), read_labels(pool / demo.TEST_LABELS)
     distinct, validating = list(labelled.videos.values()), videos // 10
     # The first tenth validates, and the rest cycles through the pool's other videos.
     chosen = (
         distinct[:validating] + (distinct[: validating - 1 : -1] * videos)[: videos - validating]
     )
     for part, labels, own, name in (
-        (TRAIN, labelled, chosen, LABELS),
+        (TRAIN, labelled, chosen, demo.TRAIN_LABELS),
         (TEST, held_out, (list(held_out.videos.values()) * tests)[:tests], demo.TEST_LABELS),
     ):
         (data / part).mkdir(parents=True, exist_ok=True)
@@ -54,6 +53,11 @@ def measure(*command: object) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
+def megabytes(path: Path) -> float:
+    """Of a file, or of all the files in a folder."""
+    return sum(own.stat().st_size for own in (path, *path.rglob("*")) if own.is_file()) / 1e6
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--videos", type=int, default=729)
@@ -66,13 +70,8 @@ def main() -> None:
     truth, rows = lay_out(pool, folder / "data", arguments.videos, arguments.tests), []
     for stage in STAGES:
         elapsed_s, peak_gb = measure(stage, "--data", folder / "data", "--run", folder / "run")
-        written = [
-            p for p in (folder / "run").glob(f"{stage}*") for p in (p, *p.rglob("*")) if p.is_file()
-        ]
-        rows.append(
-            f"| {stage} | {elapsed_s:.1f} | {peak_gb:.2f} | "
-            f"{sum(p.stat().st_size for p in written) / 1e6:,.1f} |"
-        )
+        written_mb = sum(map(megabytes, (folder / "run").glob(f"{stage}*")))
+        rows.append(f"| {stage} | {elapsed_s:.1f} | {peak_gb:.2f} | {written_mb:,.1f} |")
     print("| Stage | Seconds | Peak GB | MB written |", *rows, sep="\n")
     print(f"On generated test videos: {api.evaluate(truth, folder / 'run' / 'submission.zip')}")
 

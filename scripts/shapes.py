@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from pipeline import api
+from pipeline.dataset.demo import TEST_LABELS, TRAIN_LABELS
 from pipeline.formats import files
 from pipeline.formats.labels import Labels, Video, write_labels
 from pipeline.segments import Array, Segments
@@ -17,7 +18,6 @@ from pipeline.segments.timeline import to_seconds
 
 FPS, WIDTH, STEP = 25, 32, 2.0
 CLASSES = ("a", "b", "c")
-ANSWERS = "held_out_labels.json"
 Shape = Callable[[np.random.Generator, int], Segments]  # a video's actions, in frames
 
 
@@ -64,10 +64,7 @@ def features_of(actions: Segments, frames: int, rng: np.random.Generator) -> Arr
 def generate(folder: Path, shape: str, train: int = 16, test: int = 8) -> Path:
     """Write a data folder. Returns the test set's labels."""
     (frames, draw), rng = SHAPES[shape], np.random.default_rng(0)
-    for part, count, name in (
-        ("train", train, "label_cls14_train.json"),
-        ("test_A", test, ANSWERS),
-    ):
+    for part, count, name in (("train", train, TRAIN_LABELS), ("test_A", test, TEST_LABELS)):
         videos = {}
         for number in range(count):
             video, actions = f"{part}_{number}", draw(rng, frames).in_time_order()
@@ -79,7 +76,7 @@ def generate(folder: Path, shape: str, train: int = 16, test: int = 8) -> Path:
             timed = Segments.of(to_seconds(actions.bounds, FPS), labels=actions.labels)
             videos[video] = Video(video, timed, fps=FPS, frames=frames)
         write_labels(folder / name, Labels(folder / name, videos))
-    return folder / ANSWERS
+    return folder / TEST_LABELS
 
 
 def main() -> None:

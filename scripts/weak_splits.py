@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from pipeline.dataset.demo import TRAIN_LABELS
 from pipeline.formats import files
 from pipeline.formats.features import read_features
 from pipeline.formats.labels import read_labels
-from scripts.compare import LABELS
 from scripts.weak_hapt import trained_map, write_clips
 
 
 def cut_split(split: Path, folder: Path, frames: int) -> Path:
     database: dict[str, Any] = {}
-    for subset, labels in (("train", split / "raw" / LABELS), ("test", split / "answers.json")):
+    parts = {"train": split / "raw" / TRAIN_LABELS, "test": split / "answers.json"}
+    for subset, labels in parts.items():
         for name, video in read_labels(labels).videos.items():
             [path] = (split / "raw").glob(f"*/{name}.*")
             values, fps = read_features(path).values, video.timeline.fps
