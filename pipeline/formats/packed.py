@@ -134,6 +134,7 @@ class Packed:
         values[: edges[0]] = values[edges[-1] :] = 0
         for block in np.flatnonzero(np.diff(edges)):
             rows, (low, step) = slice(edges[block], edges[block + 1]), self.ranges[1 + block]
-            np.multiply(self.codes[frames[rows]], step / scale, out=values[rows])
+            values[rows] = self.codes[frames[rows]]  # converting while multiplying is slower
+            values[rows] *= step / scale
             values[rows] += (low - centre) / scale
         return values

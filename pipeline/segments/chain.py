@@ -24,6 +24,14 @@ def _runs(needs: Array) -> Iterator[tuple[int, int]]:
         yield first, len(needs)
 
 
+def _log_sums(logs: Array, limits: Array) -> Array:
+    """The log of the sum in each group of rows. `np.logaddexp.reduceat` is several times slower."""
+    firsts = limits[:-1]
+    peaks = np.maximum.reduceat(logs.ravel(), firsts * logs.shape[1])[:, None]
+    sums = np.add.reduceat(np.exp(logs - peaks.repeat(limits[1:] - firsts, axis=0)), firsts)
+    return np.log(sums + 1e-300) + peaks  # a class may have no chance at all
+
+
 def _before(bounds: Array, log_odds: Array, follows: Array, rows: Array) -> tuple[Array, float]:
     """(segments, classes) log weight of all that may precede each segment; that of all cuts.
 
@@ -40,7 +48,7 @@ def _before(bounds: Array, log_odds: Array, follows: Array, rows: Array) -> tupl
     for first, last in _runs(np.maximum.reduceat(starts_at, firsts)):
         own, states = slice(limits[first], limits[last]), behind[first : last + 1]
         ending = ahead[starts_at[own], :-1] + odds[own]
-        states[1:, :-1] = np.logaddexp.reduceat(ending, firsts[first:last] - own.start)
+        states[1:, :-1] = _log_sums(ending, limits[first : last + 1] - own.start)
         np.logaddexp.accumulate(states[:, :-1], out=states[:, :-1])
         largest = states[1:].max(axis=1, keepdims=True)
         ahead[first + 1 : last + 1] = np.log(np.exp(states[1:] - largest) @ follows) + largest
