@@ -4,9 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pipeline.bmn.settings import Settings
 from pipeline.core.errors import UserError
+from pipeline.formats.labels import Labels, Video
 from pipeline.formats.submission import read_segments, read_submission, write_results
+from pipeline.localizing.card import Prediction
 from pipeline.localizing.evaluation import evaluate
+from pipeline.localizing.measuring import Yardstick
 from pipeline.segments import Segments
 from tests.helpers import tal
 
@@ -109,3 +113,12 @@ def test_actionformers_figures(shared):
     for split, expected in {"gtea/split1": 57.2, "salads/split5": 53.2}.items():
         paths = (shared / split / name for name in ("answers.json", "actionformer.json"))
         assert round(evaluate(*paths, tious=(0.3, 0.7, 0.1)).map, 1) == expected
+
+
+def test_a_fold_allows_instants_the_same_slack_as_the_whole_set():
+    hit, late = rows((1, 1, "x", 1)), rows((1.1, 1.1, "x", 1))
+    slow, fast = Video("slow", hit, fps=10), Video("fast", hit, fps=50)
+    whole, found = Labels(None, {"slow": slow, "fast": fast}), {"fast": Prediction(*[late] * 3)}
+    fold = whole.having([fast])
+    assert Yardstick(whole, 1, Settings()).recall(found, fold).curve[-1] == 100
+    assert Yardstick(fold, 1, Settings()).recall(found).curve[-1] == 0

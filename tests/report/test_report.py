@@ -82,10 +82,11 @@ def test_a_comparison_shows_each_run_under_its_own_labels(page, rerun, monkeypat
         video = run.labels.videos[min(run.labels.videos)]
         actions = Segments.of(video.actions.bounds, labels=["other"] * len(video.actions))
         run.labels = run.labels.having([replace(video, actions=actions)])
+        run.thresholds = run.thresholds - 0.05
 
     other = shutil.copytree(rerun, rerun.with_name(LONG_NAME))
     page.goto(report_with(monkeypatch, relabel, rerun, other))
-    for warning in ("validated on different videos", "different labels"):
+    for warning in ("validated on different videos", "different labels", "different tIoU"):
         assert warning in page.inner_text("body")
     assert "different videos" in capsys.readouterr().out
     tracks = page.evaluate("timeline.tracks.map((t) => [t.name, t.actions[0].label == 'other'])")
