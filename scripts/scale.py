@@ -1,7 +1,7 @@
 """Time, peak memory and disk of each stage at the contest's size, on generated matches.
 
-Training videos repeat under new names, as hard links, to fit a small disk; each is still read and
-packed on its own. Validation and test videos never appear in training.
+Videos repeat under new names, as hard links, to fit a small disk. Each copy is read and packed, but
+identical ones are stored and scanned once. Validation and test videos never appear in training.
 """
 
 import argparse
