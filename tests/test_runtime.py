@@ -1,3 +1,7 @@
+import signal
+import subprocess
+import sys
+
 import pytest
 
 from pipeline.core import runtime
@@ -20,3 +24,18 @@ def test_the_math_path_follows_the_processor(cpuinfo, path):
 def test_a_missing_gpu_is_an_error():
     with pytest.raises(UserError, match="gpu:99"):
         runtime.start("gpu:99")
+
+
+@pytest.mark.parametrize(
+    ("handler", "status"), [("signal.SIG_DFL", -signal.SIGTERM), ("lambda *_: sys.exit(7)", 7)]
+)
+def test_kill_does_what_it_would_without_paddle(handler, status):
+    program = f"""
+import signal, sys
+from pipeline.core import runtime
+signal.signal(signal.SIGTERM, {handler})
+runtime.start("cpu")
+signal.raise_signal(signal.SIGTERM)
+"""
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert ended.returncode == status and "Traceback" not in ended.stdout + ended.stderr

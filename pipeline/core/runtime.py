@@ -7,7 +7,9 @@ import gc
 import os
 import platform
 import re
+import signal
 import sys
+import threading
 import warnings
 from pathlib import Path
 from types import ModuleType
@@ -87,10 +89,18 @@ def _import_paddle() -> ModuleType:
             gc.enable()
 
 
+def _take_back_sigterm() -> None:
+    """Paddle's handler allocates memory, so `kill` can leave a run hung and its folder locked."""
+    if threading.current_thread() is threading.main_thread():
+        # Python still remembers the handler that Paddle replaced.
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+
+
 def start(device: str = "auto") -> str:
     """Import Paddle, tuned for this machine, and select a device. Returns the device's name."""
     _tune_process()
     paddle = _import_paddle()
+    _take_back_sigterm()
     paddle.base.core.set_num_threads(threads())
     gpus = paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
     if not re.fullmatch(r"auto|cpu|gpu(:\d+)?", device):
