@@ -79,7 +79,7 @@ class Scanner:
                 fitting = grid.cells[inside[window]]
                 is_peak[window, inside[window]] = _peak_cells(boundaries[window, :, own], fitting)
 
-        windows, cells = np.nonzero(chosen | is_peak)
+        windows, cells = np.argwhere(chosen | is_peak).T
         frames = np.minimum((grid.cells[cells] + offsets[windows, None]) * step, video.frames)
         segments = Segments.of(to_seconds(frames, fps), scores[windows, cells])
         step_s = float(to_seconds(step, fps))

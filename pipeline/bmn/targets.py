@@ -32,7 +32,8 @@ class Targets(NamedTuple):
 def _balanced(positive: Array, counted: Array) -> Array:
     """Weights that give half of the total to each side, or nothing to an absent side."""
     positive, negative = positive & counted, ~positive & counted
-    return positive / (2 * max(positive.sum(), 1)) + negative / (2 * max(negative.sum(), 1))
+    positives, negatives = max(int(positive.sum()), 1), max(int(negative.sum()), 1)
+    return positive / (2 * positives) + negative / (2 * negatives)
 
 
 def _regression_weights(overlap: Array, counted: Array, rng: np.random.Generator) -> Array:
@@ -42,7 +43,7 @@ def _regression_weights(overlap: Array, counted: Array, rng: np.random.Generator
     for band in ((overlap > 0.3) & (overlap <= 0.7), overlap <= 0.3):
         pool = np.flatnonzero(band & counted)
         chosen.flat[rng.choice(pool, min(wanted, len(pool)), replace=False)] = True
-    return chosen * (REGRESSION_WEIGHT / 2 / max(chosen.sum(), 1))
+    return chosen * (REGRESSION_WEIGHT / 2 / max(int(chosen.sum()), 1))
 
 
 def _likelihood(grid: Grid, actions: Segments) -> Array:
@@ -89,7 +90,7 @@ def make_targets(
         [_balanced(boundary[:, side], steps_counted) for side in (0, 1)], axis=1
     )
     label *= steps_counted[:, None]
-    label *= CLASS_WEIGHT / max(label.sum(), 1)
+    label *= CLASS_WEIGHT / np.maximum(label.sum(), 1)
     iou_weight = _regression_weights(overlap, cells_counted, rng)
     if joint:
         # Unbalanced, so that scores are probabilities and confident false alarms cost the most.

@@ -77,7 +77,7 @@ class Packed:
             sums[block], squares[block] = levels.sum(axis=0), np.einsum("fw,fw->w", levels, levels)
 
         shares = np.array_split(np.arange(len(sums)), runtime.threads())
-        list(in_parallel(lambda blocks: list(map(pack, blocks)), shares))
+        list(in_parallel(lambda blocks: list(map(pack, blocks.tolist())), shares))
         # Moments about the first block's low, so that a large offset cancels nothing.
         sizes = np.minimum(frames - BLOCK * np.arange(len(sums)), BLOCK)
         shifts, steps = ranges[1:, 0].astype(float) - ranges[1, 0], ranges[1:, 1].astype(float)

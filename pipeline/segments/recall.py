@@ -70,7 +70,7 @@ def measure_recall(
     none = Segments.of()
     rows = [proposals.get(video, none) for video in videos]
     kept = np.array([min(int(count * share), count) for count in map(len, rows)])
-    fractions = np.arange(1, POINTS + 1) / POINTS * (allowed / max(kept.sum(), 1))
+    fractions = np.arange(1, POINTS + 1) / POINTS * (allowed / max(int(kept.sum()), 1))
     rows_used = np.minimum((kept[:, None] * fractions).astype(int), kept[:, None])
 
     actions = np.array([len(truth[video]) for video in videos])

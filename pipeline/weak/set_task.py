@@ -74,7 +74,7 @@ class SetTask(LocalizerTask):
         inside = np.arange(longest) < self.snippets[rows, None]
         snippet_weights = inside / self.snippets[batch].sum()
         listed = np.pad(self.listed[rows], ((0, 0), (0, 1)))  # background need not occur
-        presence = self._presence_weight(epoch, step) / max(self.listed[batch].sum(), 1)
+        presence = self._presence_weight(epoch, step) / np.maximum(self.listed[batch].sum(), 1)
         return [
             features,
             means,
