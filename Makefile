@@ -105,13 +105,13 @@ test-bounds: test-newest test-lowest ## the tests at the newest and at the lowes
 test-newest: RESOLUTION = highest
 test-lowest: RESOLUTION = lowest-direct
 test-newest test-lowest: uv
-	$(UV) venv --quiet --clear --python $(PYTHON) $(VENV)-$@
+	$(UV) venv --quiet --clear --python $(BIN)/python $(VENV)-$@
 	$(UV) pip install --quiet --python $(VENV)-$@ --resolution $(RESOLUTION) \
 		--only-binary :all: --no-binary timecode --no-binary paddle-tal \
 		-r pyproject.toml $(addprefix --extra ,cpu video onnx visualdl test) --editable .
 	$(VENV)-$@/$(SCRIPTS)/python $(PYTEST)
 lock: uv ## lock what pyproject.toml asks for; UPGRADE=1 moves to the newest versions
-	$(LOCK) --extra cpu --output-file locks/numpy2.txt
+	$(LOCK) --extra cpu --group cpu-lock --output-file locks/numpy2.txt
 	$(LOCK) --extra gpu --output-file locks/numpy1.txt
 uv: $(if $(wildcard $(UV)),,dev)
 bench: dev ## time this pipeline against PaddleVideo

@@ -5,7 +5,9 @@ import hashlib
 import json
 import os
 import re
+import subprocess
 import sys
+import sysconfig
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from scripts.setup_env.choosing import (
     say,
 )
 from scripts.setup_env.environment import Environment, Proof, SetupError
+from scripts.setup_env.pythons import PADDLE_PYTHONS, python_for_paddle
 
 PROJECT = LOCKS.parent
 PEER = "ppvideo==2.3.1"  # what `make bench` measures against
@@ -73,6 +76,9 @@ def main() -> int:
     arguments = parser.parse_args()
     extras = set(re.findall(r"[\w-]+", arguments.extras))
     try:
+        if sysconfig.get_python_version() not in PADDLE_PYTHONS and not host_paddle():
+            older = python_for_paddle(arguments.folder)
+            return subprocess.call([older, "-m", "scripts.setup_env", *sys.argv[1:]])
         set_up(arguments.folder, extras, arguments.device, arguments.paddle2)
     except SetupError as error:
         log = arguments.folder / "setup.log"

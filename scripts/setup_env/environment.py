@@ -28,14 +28,16 @@ class Proof:
     on_gpu: bool
 
 
+def python_of(folder: Path) -> Path:
+    return folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
 class Environment:
     def __init__(self, folder: Path) -> None:
         """Open the environment in `folder`, or make it."""
-        windows = os.name == "nt"
-        self.python = folder / ("Scripts/python.exe" if windows else "bin/python")
-        self.log = folder / "setup.log"
+        self.python, self.log = python_of(folder), folder / "setup.log"
         if not self.python.is_file():
-            venv.create(folder, symlinks=not windows)
+            venv.create(folder, symlinks=os.name != "nt")
         self.log.write_bytes(b"")
         question = "import json, sysconfig; print(json.dumps(sysconfig.get_path('purelib')))"
         self.packages = Path(json.loads(self._run(self.python, "-c", question)))
