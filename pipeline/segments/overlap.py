@@ -15,7 +15,8 @@ def length(bounds: Array) -> Array:
 
 
 def intersection(a: Array, b: Array) -> Array:
-    return np.maximum(np.minimum(a[..., 1], b[..., 1]) - np.maximum(a[..., 0], b[..., 0]), 0)
+    start, end = np.maximum(a[..., 0], b[..., 0]), np.minimum(a[..., 1], b[..., 1])
+    return np.maximum(end - start, 0)
 
 
 def iou(a: Array, b: Array) -> Array:
@@ -25,9 +26,9 @@ def iou(a: Array, b: Array) -> Array:
 
 def diou(a: Array, b: Array) -> Array:
     """IoU less the squared distance between centres, relative to the covering interval."""
-    cover = np.maximum(a[..., 1], b[..., 1]) - np.minimum(a[..., 0], b[..., 0])
+    start, end = np.minimum(a[..., 0], b[..., 0]), np.maximum(a[..., 1], b[..., 1])
     distance = (a[..., 0] + a[..., 1] - b[..., 0] - b[..., 1]) / 2
-    return iou(a, b) - (distance / np.maximum(cover, _TINY)) ** 2
+    return iou(a, b) - (distance / np.maximum(end - start, _TINY)) ** 2
 
 
 OVERLAPS: dict[str, Overlap] = {"iou": iou, "diou": diou}
