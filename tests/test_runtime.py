@@ -39,3 +39,19 @@ signal.raise_signal(signal.SIGTERM)
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert ended.returncode == status and "Traceback" not in ended.stdout + ended.stderr
+
+
+def test_starting_leaves_the_callers_garbage_collectable():
+    program = """
+import gc, weakref
+from pipeline.core import runtime
+class Loop: pass
+loop = Loop()
+loop.itself, alive = loop, weakref.ref(loop)
+runtime.start("cpu")
+del loop
+gc.collect()
+print(gc.isenabled(), alive())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.splitlines()[-1] == "True None"

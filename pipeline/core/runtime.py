@@ -85,6 +85,8 @@ def _import_paddle() -> ModuleType:
     try:
         return import_extra("paddle", "cpu")
     finally:
+        gc.freeze()  # these two calls move every object to the generation that is rarely searched
+        gc.unfreeze()
         if collecting:
             gc.enable()
 

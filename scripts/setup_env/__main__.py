@@ -1,6 +1,7 @@
 """`make setup`. It returns at once when nothing has changed since the last time."""
 
 import argparse
+import compileall
 import hashlib
 import json
 import os
@@ -60,6 +61,9 @@ def set_up(folder: Path, extras: set[str], device: str, paddle2: bool) -> None:
     suffix = f"[{','.join(wanted)}]" if wanted else ""
     say(f"installing paddle-tal{suffix} into {folder}")
     environment.install(pins_around(proof.numpy), "--editable", f"{PROJECT}{suffix}")
+    # pip leaves an editable package uncompiled. Where PYTHONDONTWRITEBYTECODE is set, as in many
+    # containers, every command would compile it again.
+    compileall.compile_dir(PROJECT / "pipeline", quiet=1)
     if "dev" in wanted:
         environment.pip("install", "--no-deps", PEER)
     say(f"Paddle {proof.paddle} works on the {'GPU' if proof.on_gpu else 'CPU'}")
