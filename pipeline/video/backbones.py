@@ -1,6 +1,7 @@
 """Image networks, each cut into five stages that end in a ReLU."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 import paddle
@@ -66,3 +67,18 @@ def build_stages(
     if channels != 3:
         stages[0][0] = _widened(stages[0][0], channels, mirrored=name.startswith("resnet"))
     return [nn.Sequential(*layers) for layers in stages]
+
+
+def fold_norms(resnet: nn.Layer) -> None:
+    """Move each batch norm into the convolution before it, for prediction only.
+
+    Paddle would otherwise do so whenever it opens the exported model, which is slow.
+    """
+    for block in resnet.sublayers(include_self=True):
+        for (_, conv), (name, norm) in pairwise(list(block.named_children())):
+            if isinstance(conv, nn.Conv2D) and isinstance(norm, nn.BatchNorm2D):
+                scale = norm.weight / paddle.sqrt(norm._variance + norm._epsilon)  # (out,)
+                conv.weight.set_value(conv.weight * scale.reshape([-1, 1, 1, 1]))
+                conv.bias = conv.create_parameter(scale.shape, is_bias=True)
+                conv.bias.set_value(norm.bias - norm._mean * scale)
+                block.add_sublayer(name, nn.Identity())

@@ -117,6 +117,7 @@ def resnet_extractor(settings: Extract) -> FrameExtractor:
 
     def export(folder: Path) -> None:
         model = PooledResNet(settings, imagenet.imagenet_weights(path))
+        backbones.fold_norms(model)
         save_program(model, [[None, 3, settings.side, settings.side]], folder)
 
     code = [files.file_fingerprint(Path(file)) for file in (__file__, backbones.__file__)]

@@ -61,6 +61,9 @@ def resnet(tmp_path):
     paddle.seed(0)
     model = paddle.vision.models.resnet18(num_classes=0)
     model.eval()
+    for values in model.state_dict().values():
+        if values.ndim == 1:  # an untrained batch norm changes nothing, and would hide mistakes
+            values.set_value(values + paddle.uniform(values.shape, min=-0.3, max=0.3))
     paddle.save(model.state_dict(), path := str(tmp_path / "w.pdparams"))
     return model, api.Extract(backbone="resnet18", weights=path, size=32)
 
