@@ -12,6 +12,7 @@ from pipeline.commands.options import Group, add_command
 from pipeline.core.console import say
 from pipeline.families import read_run
 from pipeline.formats.recipes import dotted
+from pipeline.localizing.evaluation import describe_tolerance
 from pipeline.localizing.measuring import Yardstick
 from pipeline.localizing.validated import Validated, shared_yardstick
 from pipeline.runs.folder import origin_of
@@ -68,6 +69,8 @@ def execute(arguments: Namespace) -> None:
         f"On the {shared} validation videos that the runs share, with up to {yardstick.budget} "
         f"proposals, and mAP at tIoU {thresholds[0]:g} to {thresholds[-1]:g}:"
     )
+    if yardstick.tolerance_s is not None:
+        say(f"  {describe_tolerance(yardstick.tolerance_s)}")
     for run in runs:
         if others := len(run.labels.videos) - shared:
             say(f"  left out: {others} of {run.paths.root}'s, which others lack or label otherwise")

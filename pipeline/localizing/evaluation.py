@@ -114,7 +114,7 @@ class Evaluation:
             f1 = "  ".join(f"F1@{percent} {own:.2f}" for percent, own in scores.f1.items())
             lines.append(f"{f1}  edit {scores.edit:.2f}  frame accuracy {scores.accuracy:.2f}")
         if self.tolerance is not None:
-            lines.append(f"instants count within {self.tolerance:g} s, at every tIoU")
+            lines.append(describe_tolerance(self.tolerance))
         if self.missing_videos:
             lines.append(f"{self.missing_videos} labelled videos have no rows, and count as missed")
         if self.unlabelled_videos:
@@ -152,6 +152,10 @@ def default_tolerance(labels: Labels, fps: float | None = None) -> float | None:
             "be, as in --tolerance 0.08"
         )
     return to_seconds(TOLERANCE_FRAMES, fps)
+
+
+def describe_tolerance(seconds: float) -> str:
+    return f"instants count within {seconds:g} s, at every tIoU"
 
 
 def _scored_part(labels: Labels, subset: str | None) -> Labels:

@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.formats.labels import Labels
 from pipeline.formats.submission import Results
 from pipeline.localizing.card import Prediction
-from pipeline.localizing.evaluation import default_tolerance
+from pipeline.localizing.evaluation import default_tolerance, describe_tolerance
 from pipeline.localizing.settings import LocalizerSettings
 from pipeline.runs.folds import Fold, held_out_labels
 from pipeline.segments import Array
@@ -37,20 +37,23 @@ class Yardstick:
     budget: int
     settings: LocalizerSettings  # for its thresholds
 
+    @property
+    def tolerance_s(self) -> float | None:
+        return default_tolerance(self.labels)
+
     def recall(self, found: Mapping[str, Prediction], part: Labels | None = None) -> Recall:
         """On all the videos, or on a `part` of them with the same tolerance for instants."""
         truth = (part or self.labels).truth
         proposals = {name: found[name].proposals for name in truth}
-        tolerance_s = default_tolerance(self.labels)
-        return measure_recall(truth, proposals, self.budget, self.settings.thresholds, tolerance_s)
+        thresholds = self.settings.thresholds
+        return measure_recall(truth, proposals, self.budget, thresholds, self.tolerance_s)
 
     def matches(self, found: Mapping[str, Prediction]) -> Matches | None:
         """None unless both the labels and the rows have classes."""
         ranked = {name: found[name].ranked for name in self.labels.videos}
         if not (self.labels.classes and any((rows.labels != "").any() for rows in ranked.values())):
             return None
-        tolerance_s = default_tolerance(self.labels)
-        return Matches(self.labels.truth, ranked, self.settings.map_thresholds, tolerance_s)
+        return Matches(self.labels.truth, ranked, self.settings.map_thresholds, self.tolerance_s)
 
 
 def measure(
@@ -80,4 +83,6 @@ def measure(
         names = [f"{threshold:g}" for threshold in precision.thresholds]
         metrics |= {"map": float(maps.mean()), "maps": dict(zip(names, maps.tolist(), strict=True))}
         lines.append(f"detection mAP {maps.mean():.2f} at tIoU {names[0]} to {names[-1]}")
+    if yardstick.tolerance_s is not None:
+        lines.append(describe_tolerance(yardstick.tolerance_s))
     return metrics, "\n  ".join(lines)

@@ -112,7 +112,7 @@ def test_evidence_does_not_depend_on_where_tiles_fall(changes):
         assert np.allclose(tiled, whole, atol=1e-3)
 
 
-def test_a_run_finds_instants_inside_spans_and_tops_up(tmp_path, eager_exports):
+def test_a_run_finds_instants_inside_spans_and_tops_up(tmp_path, eager_exports, capsys):
     answers, run = shapes.generate(tmp_path / "data", "instants-and-spans", 4, 1), tmp_path / "run"
     changes = TINY | {"refit": None, "train.steps_per_epoch": 50, "train.batch_size": 8}
     result = api.run(answers.parent, run, settings=changes | {"max_proposals": 100})
@@ -126,6 +126,8 @@ def test_a_run_finds_instants_inside_spans_and_tops_up(tmp_path, eager_exports):
     source, out = answers.parent / TEST, tmp_path / "out.json"
     assert tal("predict", source, "--run", run, "--rows", "ranked", "--out", out) == 0
     assert out.read_text() == (run / "ranked.json").read_text()
+    assert tal("compare", run, run) == 0
+    assert capsys.readouterr().out.count("instants count within 0.08 s") == 2  # the run's, and this
 
 
 def test_a_classic_recipe_refuses_instants_alone(tmp_path, capsys):
