@@ -15,6 +15,7 @@ WEIGHTS = "model.safetensors"
 MODEL_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 FILE_SUFFIXES = (".safetensors", ".pdparams", ".npz", ".pth", ".pt", ".bin")
 PATIENCE_S = 6
+LONGEST_TIMEOUT_S = 24 * 60 * 60
 
 
 @contextlib.contextmanager
@@ -51,6 +52,8 @@ def _download(hub: Any, name: str) -> Path:
     )
     if not _answers(hub):
         raise UserError(f"{name}: cannot reach {hub.constants.ENDPOINT} to download it; {remedy}")
+    # Behind a slow mirror this may be set to years, which the hub's HTTP library cannot count.
+    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, LONGEST_TIMEOUT_S)
     say(f"downloading {name}")  # the hub's own progress bar shows only in a terminal
     try:
         return Path(hub.hf_hub_download(name, WEIGHTS))
