@@ -108,6 +108,12 @@ def test_earlier_labels_are_carried_over(words, tmp_path):
         assert np.array_equal(after[name].ignored.bounds, video.ignored.bounds)
 
 
+def test_a_review_without_decisions_is_not_called_the_wrong_file(words, capsys):
+    with reviewing(*words):
+        assert tal("cut", "reviewed.json", words[0], "--out", "reel.mp4") == 2
+    assert "nothing in it is checked yet" in capsys.readouterr().err
+
+
 def test_it_never_saves_over_other_work(words, tmp_path, capsys):
     def refused(*more):
         assert tal("review", *words, *more, "--no-browser") == 2

@@ -30,6 +30,11 @@ def _row(action: dict[str, Any], reading: Reading) -> Row:
 
 
 def read(content: dict[str, Any], reading: Reading) -> Iterator[Video]:
+    if content.get("database") == {} and "review" in content:
+        raise UserError(
+            f"{reading.path}: nothing in it is checked yet; accept actions or confirm a view in "
+            "tal review first"
+        )
     for name, entry in content.get("database", content).items():
         duration_s = entry.get("duration", entry.get("duration_second"))
         if entry.get("feature_frame") and entry.get("duration_frame"):
