@@ -11,7 +11,6 @@ from pipeline.dataset.parts import by_recording, on_recording_clock, rejoined
 from pipeline.families import DEFAULT, family_of
 from pipeline.formats import files, folders
 from pipeline.formats.labels import Video, video_name
-from pipeline.localizing.evaluation import default_tolerance
 from pipeline.localizing.validated import Validated
 from pipeline.report.mistakes import Mistakes, pair_up
 from pipeline.runs.folder import origin_of
@@ -32,7 +31,7 @@ class Outcome(Validated):
         self.folder, self.name = folder, name
         self.thresholds, self.budget = self.settings.map_thresholds, self.settings.max_proposals
         self.recall_thresholds = self.settings.thresholds
-        self.tolerance_s = default_tolerance(self.labels)
+        self.tolerance_s = self.yardstick.tolerance_s
         metrics = self.paths.validation.metrics
         self.metrics = files.read_json(metrics) if self.labels.action_count else {}
 
